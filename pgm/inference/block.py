@@ -1,6 +1,6 @@
 """A part of a problem that is solved exactly again and again, each time with other inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +17,17 @@ from pgm.potentials.base import Floats, Indices
 def by_width(problem: Problem, variables: Indices) -> list[NDArray[np.int32]]:
     """These variables as the (N, 1) scopes of one unary group for each width among them."""
     widths = problem.widths[variables]
+    if len(widths) and widths.min() == widths.max():
+        return [variables.astype(np.int32)[:, None]]
     return [variables[widths == width].astype(np.int32)[:, None] for width in np.unique(widths)]
+
+
+def among(problem: Problem, scopes: Iterable[Indices]) -> NDArray[np.int32]:
+    """The variables that these scopes name, in ascending order."""
+    named = np.zeros(len(problem.widths), np.bool_)
+    for own in scopes:
+        named[own.ravel()] = True
+    return np.flatnonzero(named).astype(np.int32)
 
 
 class Block:
@@ -33,9 +43,9 @@ class Block:
         self._fixed = [values for _, values in fixed]
         blanks = [FactorValues.of_logs(np.empty((0, *problem.widths[scopes[0]]))) for scopes in inputs]
         groups = [*fixed, *zip(inputs, blanks, strict=True)]
-        self._problem = problem.with_groups(
-            ((np.searchsorted(variables, own), values) for own, values in groups), variables
-        )
+        places = np.empty(len(problem.widths), np.int32)
+        places[variables] = np.arange(len(variables))
+        self._problem = problem.with_groups(((places.take(own), values) for own, values in groups), variables)
         try:
             self._program = checked_program(self._problem)
         except TooLarge as error:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pgm import kernels
 from pgm.errors import ModelError
-from pgm.inference.block import by_width
+from pgm.inference.block import among, by_width
 from pgm.inference.engine import Beliefs, Decoded, impossible, normalised
 from pgm.inference.feasible import feasible_states
 from pgm.inference.iteration import Iterative, require
@@ -66,10 +66,7 @@ class Messages(Beliefs):
             self.log_z_kind = "bethe"
 
     def _variables_of(self, senders: Sequence[Sender]) -> NDArray[np.int32]:
-        touched = np.zeros(len(self.problem.widths), np.bool_)
-        for sender in senders:
-            touched[sender.variables] = True
-        return np.flatnonzero(touched).astype(np.int32)
+        return among(self.problem, (sender.variables for sender in senders))
 
     def part(self, flat: Floats, sender: Sender) -> Floats:
         """The view of a flat array that belongs to a sender's edges."""
@@ -82,9 +79,9 @@ class Messages(Beliefs):
             raise ModelError("expected start= to come from belief propagation on the same factors and blocks")
         # A zero may have come from other evidence or tables, and would never recover: such a message starts afresh.
         messages, starts = start.edges.messages, self.edges.starts
-        if len(messages):
-            has_zero = np.repeat(np.minimum.reduceat(messages, starts[:-1]) == -np.inf, np.diff(starts))
-            self.edges.messages[:] = np.where(has_zero, 0, messages)
+        self.edges.messages[:] = messages
+        if messages.min(initial=0) == -np.inf:
+            self.edges.messages[np.repeat(np.minimum.reduceat(messages, starts[:-1]) == -np.inf, np.diff(starts))] = 0
 
     def update_cavities(self, variables: NDArray[np.int32]) -> None:
         if not kernels.propagation.update_cavities(self.edges, variables):
@@ -114,18 +111,19 @@ class Messages(Beliefs):
         """Bring every cavity and belief up to date with the last messages."""
         self.update_cavities(self._variables_of(self.senders))
         self.log_beliefs = kernels.propagation.log_beliefs(self.edges)
-        self._log_totals = log_sums(self.log_beliefs, self.problem.state_starts)
+        self._marginals = self.log_beliefs.copy()
+        if not kernels.propagation.normalise(self._marginals, self.problem.state_starts):
+            raise impossible()
 
     def variables(self) -> Floats:
-        # Normalised twice, because beside logs as large as feedback can make them, the total's own log is lost.
-        weights = np.exp(self.log_beliefs - np.repeat(self._log_totals, self.problem.widths))
-        return weights / np.repeat(np.add.reduceat(weights, self.problem.state_starts[:-1]), self.problem.widths)
+        return self._marginals
 
     def log_z(self) -> float:
         """The Bethe estimate: the senders' and variables' log Z, less the edges', which both have counted."""
         edges = self.edges
         senders = sum(sender.log_z(self.part(edges.cavities, sender)) for sender in self.senders)
-        return float(senders + self._log_totals.sum() - log_sums(edges.cavities + edges.messages, edges.starts).sum())
+        variables = log_sums(self.log_beliefs, self.problem.state_starts).sum()
+        return float(senders + variables - log_sums(edges.cavities + edges.messages, edges.starts).sum())
 
     def on_edges(self, group: int, towards_factors: bool) -> list[Floats]:
         """The (factors, width) log messages of a group, for each variable of its scope."""

@@ -76,11 +76,16 @@ class Problem:
     @cached_property
     def log_unary(self) -> NDArray[np.float64]:
         """Flat: the sum of every one-variable factor's logs, with -inf wherever the evidence rules a state out."""
-        total = np.where(self.one_hot(self.observed) > 0, 0.0, -np.inf)
+        total = np.zeros(self.state_starts[-1])
+        if (self.observed >= 0).any():
+            total[self.one_hot(self.observed) == 0] = -np.inf
         for variables, values in zip(self.groups, self.values, strict=True):
             if variables.shape[1] == 1 and values.count:
-                indices, logs = self.state_indices(variables[:, 0], values.size), values.whole()
-                np.add.at(total, indices.ravel(), logs.ravel())
+                logs = values.whole().ravel()
+                if (np.diff(variables[:, 0]) == 1).all():  # a whole array, as a rule
+                    total[self.state_starts[variables[0, 0]] :][: len(logs)] += logs
+                else:
+                    np.add.at(total, self.state_indices(variables[:, 0], values.size).ravel(), logs)
         return total
 
     def log_score(self, states: Indices) -> float:

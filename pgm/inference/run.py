@@ -189,7 +189,9 @@ class Run(Beliefs):
         values = self.problem.values[group]
         tables = np.empty((values.count, *values.widths))
         for rows, piece in self.read(group, log_adjoints):
-            tables[slice(None) if len(rows) == len(tables) else rows] = piece
+            if len(rows) == len(tables):
+                return piece.astype(np.float64, copy=False)
+            tables[rows] = piece
         return tables
 
     def trace_back(self, uniforms: NDArray[np.float64]) -> NDArray[np.int32]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgm import kernels
-from pgm.inference.block import Block, by_width
+from pgm.inference.block import Block, among, by_width
 from pgm.inference.engine import impossible, normalised, summed
 from pgm.inference.problem import Problem
 from pgm.inference.run import Run
@@ -130,7 +130,7 @@ class ExactBlock(Sender):
     """Groups that are solved together exactly, with one edge to each of their variables."""
 
     def __init__(self, problem: Problem, groups: Sequence[int], maximise: bool) -> None:
-        members = np.unique(np.concatenate([problem.groups[group].ravel() for group in groups]))
+        members = among(problem, (problem.groups[group] for group in groups))
         inputs = by_width(problem, members)
         super().__init__(problem, groups, np.concatenate(inputs).ravel(), maximise)
         self._block = Block(problem, members, problem.select(groups), inputs)

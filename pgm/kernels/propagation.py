@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from pgm.kernels.compiler import inlined, inner, jit
 from pgm.kernels.machine import Pointer, at, larger
+from pgm.kernels.scaling import take_exps
 
 LOWEST = -1e100  # feedback can drive a message down without end; stopping here keeps -inf for true zeros
 FINITE = np.finfo(np.float64).max
@@ -94,6 +95,16 @@ def _binary_cavities(around: Pointer, degree: int, unary: Pointer, messages: Poi
 
 
 @inlined
+def _two_cavities(around: Pointer, width: int, unary: Pointer, messages: Pointer, cavities: Pointer) -> bool:
+    """`_cavities_around` for two edges, as where two blocks cross: each hears the other."""
+    first, second = at(cavities, around[0]), at(cavities, around[1])
+    from_first, from_second = at(messages, around[0]), at(messages, around[1])
+    for state in range(width):
+        first[state], second[state] = unary[state] + from_second[state], unary[state] + from_first[state]
+    return level(first, width) & level(second, width)
+
+
+@inlined
 def refresh_variable(edges: Edges, variable: int) -> bool:
     """Recompute the cavities around a variable. Returns False if it has no state left."""
     states, own = at(edges.state_starts, variable), at(edges.around_starts, variable)
@@ -103,6 +114,11 @@ def refresh_variable(edges: Edges, variable: int) -> bool:
         if degree == 4:  # as a constant, it unrolls
             return _binary_cavities(around, 4, unary, messages, cavities)
         return _binary_cavities(around, degree, unary, messages, cavities)
+    if degree == 2:
+        if states[1] - states[0] == 3:
+            return _two_cavities(around, 3, unary, messages, cavities)
+        if states[1] - states[0] == 4:
+            return _two_cavities(around, 4, unary, messages, cavities)
     return _cavities_around(around, degree, states[1] - states[0], unary, messages, cavities)
 
 
@@ -123,6 +139,22 @@ def log_beliefs(edges: Edges) -> NDArray[np.float64]:
         for state in range(edges.starts[edge + 1] - edges.starts[edge]):
             belief[state] += message[state]
     return beliefs
+
+
+@jit(_nrt=False)
+def normalise(beliefs: NDArray[np.float64], starts: NDArray[np.int64]) -> bool:
+    """Turn each variable's logs into probabilities. Returns False if one has no state left."""
+    for variable in range(len(starts) - 1):
+        if not level(at(beliefs, starts[variable]), starts[variable + 1] - starts[variable]):
+            return False
+    take_exps(at(beliefs, 0), at(beliefs, 0), len(beliefs), 0.0)
+    for variable in range(len(starts) - 1):
+        weights, width, total = at(beliefs, starts[variable]), starts[variable + 1] - starts[variable], 0.0
+        for state in range(width):
+            total += weights[state]
+        for state in range(width):
+            weights[state] /= total
+    return True
 
 
 @inner
