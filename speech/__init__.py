@@ -2,8 +2,10 @@
 
 ann, bob = speech.enroll("ann/"), speech.enroll("bob/")
 speech.separate("mix.wav", speakers=[ann, bob], output="separated/")
+speech.separate("array.wav", talkers=3, output="separated/")
 """
 
+from speech.array.stream import Stream
 from speech.audio.front_end import FrontEnd
 from speech.enrolment import enroll
 from speech.errors import AudioError, Error, ModelError, OptionError, OutputError
@@ -17,7 +19,8 @@ from speech.mono.model import Model, factorial_hmm
 from speech.mono.reconstruction import RECONSTRUCTIONS
 from speech.mono.speaker import Speaker
 from speech.mono.trained import TrainedModel
-from speech.separation import Separation, separate
+from speech.result import Separation
+from speech.separation import separate
 from speech.training import train
 
 __all__ = [
@@ -32,6 +35,7 @@ __all__ = [
     "OutputError",
     "Separation",
     "Speaker",
+    "Stream",
     "TalkerBeliefs",
     "TrainedModel",
     "enroll",

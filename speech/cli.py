@@ -12,12 +12,12 @@ import speech
 import speech.demo
 from speech.enrolment import default_name
 from speech.outputs import check_free, file_stems
-from speech.separation import output_paths
+from speech.result import output_paths
 
 DEMO_FOLDER = Path("speech-demo")
 
 app = typer.Typer(
-    help="Separate two talkers who share one microphone. Start with `speech demo`.",
+    help="Separate talkers: two enrolled ones on one microphone, or any on several. Start with `speech demo`.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -121,31 +121,38 @@ def train(
 
 @app.command()
 def separate(
-    mixture: Annotated[Path, Argument(help="A recording of two talkers.")],
+    mixture: Annotated[Path, Argument(help="The recording.")],
     speaker: Annotated[list[Path] | None, Option("--speaker", "-s", help="A model file. Give it twice.")] = None,
     model: Annotated[Path | None, Option("--model", "-m", help="A trained model, in place of the speakers.")] = None,
+    talkers: Annotated[int | None, Option(help="How many speak. Alone, it asks for blind separation.")] = None,
     output: Annotated[Path, Option("--output", "-o", help="The folder for one WAV per talker.")] = Path("separated"),
     gain: Annotated[
         list[float] | None, Option(help="A talker's level in dB, once per speaker; equal by default.")
     ] = None,
     preset: Annotated[str | None, Option(help="default or paper; by default that of the speakers.")] = None,
-    inference: Annotated[str | None, Option(help="exact, lbp, smf, one-pass or prior.")] = None,
+    inference: Annotated[
+        str | None, Option(help="exact, lbp, smf, one-pass or prior; blind: turbo, time, frequency or prior.")
+    ] = None,
     leave_one_out: Annotated[bool, Option("--leave-one-out", help="Infer each frame from the others alone.")] = False,
     reconstruction: Annotated[str | None, Option(help="blend, mmse, map or soft-mask.")] = None,
     candidates: Annotated[str | None, Option(help="States paired per talker and frame, or all.")] = None,
     likelihood_weight: Annotated[float | None, Option(help="The factor on the log-likelihood.")] = None,
+    mic_spacing: Annotated[float | None, Option(help="Blind: the array's width in metres, if known.")] = None,
+    latency: Annotated[float | None, Option(help="Blind: work block-online, this many seconds behind.")] = None,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
 ) -> None:
-    """Separate a recording into one WAV file for each enrolled speaker."""
-    if len(speaker or ()) != (0 if model else 2):
+    """Separate a recording into one WAV file for each talker."""
+    if len(speaker or ()) != (0 if model or (talkers is not None and not speaker) else 2):
         raise speech.OptionError(
-            "give --speaker twice, with files from `speech enroll`; or --model, from `speech train`"
+            "give --speaker twice, with files from `speech enroll`; or --model, from `speech train`; "
+            "or --talkers, for a recording with several microphones"
         )
     result = speech.separate(
         mixture,
         speakers=[_loaded(path, speech.Speaker) for path in speaker] if speaker else None,
         model=_loaded(model, speech.TrainedModel) if model else None,
+        talkers=talkers,
         gains=gain or None,
         preset=preset,
         inference=inference,
@@ -153,6 +160,8 @@ def separate(
         reconstruction=reconstruction,
         candidates=_count(candidates),
         likelihood_weight=likelihood_weight,
+        mic_spacing=mic_spacing,
+        latency=latency,
         output=output,
         overwrite=overwrite,
         progress=not quiet,

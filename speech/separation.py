@@ -1,16 +1,18 @@
-"""`speech.separate` and its result."""
+"""`speech.separate`: it checks the options, and takes the way of enrolled speakers or that of an array."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from numbers import Real
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 import pgm
-from speech.audio.files import write_wav
+from speech.array.channels import Microphones
+from speech.array.options import checked_latency, checked_settings
+from speech.array.passes import grid_of, separated
+from speech.array.separator import Settings
 from speech.audio.recording import Audio, open_recording
 from speech.errors import ModelError, OptionError, choose
 from speech.mono.beliefs import check_inference
@@ -19,35 +21,11 @@ from speech.mono.model import Model, factorial_hmm
 from speech.mono.reconstruction import RECONSTRUCTIONS, Reconstruction
 from speech.mono.separator import Separator
 from speech.mono.speaker import Speaker
-from speech.outputs import PathLike, check_free, drafts_of, file_stems
+from speech.outputs import PathLike, check_free
 from speech.presets import PRESETS, Preset
+from speech.result import Separation, gathered, output_paths, written
 
 WIDEST_GAINS_DB = 120
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Separation:
-    """`sources` is float32 (talkers, samples), in the order of the speakers, at the input's length, rate and level."""
-
-    sources: np.ndarray
-    sample_rate: int
-    names: tuple[str, ...]
-
-    def save(self, folder: PathLike, *, overwrite: bool = False) -> list[Path]:
-        """Write one float WAV file per talker, named after them. Files are replaced only with `overwrite=True`."""
-        paths = output_paths(folder, self.names)
-        with drafts_of(paths, overwrite) as drafts:
-            for draft, source in zip(drafts, self.sources, strict=True):
-                write_wav(draft, source, self.sample_rate)
-        return paths
-
-    def __repr__(self) -> str:
-        seconds = self.sources.shape[1] / self.sample_rate
-        return f"<Separation of {' and '.join(map(repr, self.names))}: {seconds:.1f} s at {self.sample_rate} Hz>"
-
-
-def output_paths(folder: PathLike, names: Iterable[str]) -> list[Path]:
-    return [Path(folder) / f"{stem}.wav" for stem in file_stems(names)]
 
 
 def separate(
@@ -64,11 +42,15 @@ def separate(
     reconstruction: str | Reconstruction | None = None,
     candidates: int | Literal["all"] | None = None,
     likelihood_weight: float | None = None,
+    mic_spacing: float | None = None,
+    latency: float | None = None,
     output: PathLike | None = None,
     overwrite: bool = False,
     progress: bool = False,
 ) -> Separation:
-    """Separate two talkers in a file, or in an array with `sample_rate`. Several channels are treated as one.
+    """Separate the talkers in a file, or in an array with `sample_rate`.
+
+    With `speakers` or a `model`, several channels are treated as one:
 
     speakers: two results of `enroll` or `load`. Give these or `model`, from `train` or your own.
     gains: each talker's level in dB, of which only the difference matters. By default they are equally loud.
@@ -78,11 +60,34 @@ def separate(
     reconstruction: "blend", "mmse", "map", "soft-mask", or a function as `speech.Model` describes.
     candidates: how many states of each talker are paired in a frame, or "all".
     likelihood_weight: the factor on the factorial HMM's log-likelihood.
+
+    With `talkers` alone, they are told apart by where they are, which takes two or more microphones:
+
+    talkers: how many there are.
+    preset: "default" or "paper".
+    inference: "turbo", "time", "frequency" or "prior": the directions in which the 2D-HMM links the slots.
+    mic_spacing: the largest distance between two microphones, in metres, if you know it.
+    latency: separate block-online, using no audio more than this many seconds ahead of a sample.
+
     output: a folder in which to save the result, replacing files only with `overwrite`.
     """
     if speakers is None and model is None:
-        reason = "blind separation with talkers= is not available" if talkers is not None else "no speakers were given"
-        raise OptionError(f"{reason}; enrol each talker with speech.enroll and pass speakers=[first, second]")
+        if talkers is None:
+            raise OptionError(
+                "no speakers were given; enrol each talker with speech.enroll and pass speakers=[first, second], "
+                "or pass talkers= for a recording with several microphones"
+            )
+        _refuse(
+            "needs enrolled speakers",
+            gains=gains,
+            leave_one_out=leave_one_out or None,
+            reconstruction=reconstruction,
+            candidates=candidates,
+            likelihood_weight=likelihood_weight,
+        )
+        blind = checked_settings(talkers, preset, inference, mic_spacing)
+        return _separate_blindly(mixture, sample_rate, blind, latency, output, overwrite, progress)
+    _refuse("is for blind separation, with talkers= and no speakers", mic_spacing=mic_spacing, latency=latency)
     if speakers is not None and model is not None:
         raise OptionError("give either speakers= or model=, not both; a model holds its own speakers")
     if model is not None and not isinstance(model, Model):
@@ -122,6 +127,32 @@ def separate(
     if output is not None:
         result.save(output, overwrite=overwrite)
     return result
+
+
+def _separate_blindly(
+    mixture: Audio,
+    sample_rate: int | None,
+    settings: Settings,
+    latency: float | None,
+    output: PathLike | None,
+    overwrite: bool,
+    progress: bool,
+) -> Separation:
+    latency = None if latency is None else checked_latency(latency, settings)
+    names = tuple(f"talker{number + 1}" for number in range(settings.talkers))
+    if output is not None:
+        check_free(output_paths(output, names), overwrite)
+    microphones = Microphones.of(mixture, sample_rate)
+    pieces, grid = separated(microphones, settings, latency, progress), grid_of(microphones, settings)
+    if output is None:
+        return gathered(pieces, microphones.sample_rate, names, grid)
+    return written(pieces, microphones.length, microphones.sample_rate, names, grid, output, overwrite)
+
+
+def _refuse(reason: str, **options: object) -> None:
+    for option, value in options.items():
+        if value is not None:
+            raise OptionError(f"{option} {reason}; leave it out")
 
 
 def _weight(weight: float | None, settings: Preset) -> float:

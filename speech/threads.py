@@ -1,8 +1,12 @@
-"""Spreading frames over the machine's cores."""
+"""Spreading work over the machine's cores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @cache
@@ -12,8 +16,13 @@ def _cores() -> int:
     return int(joblib.cpu_count())
 
 
-def over_frames(work: Callable[[slice], None], count: int, most_at_once: int = 64) -> None:
-    """Call `work` on slices that cover `count` frames, from several threads. It should release the GIL."""
-    step = max(1, min(most_at_once, -(-count // (2 * _cores()))))
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`work` on each item, from several threads. It should release the GIL."""
     with ThreadPoolExecutor(_cores()) as pool:
-        list(pool.map(work, (slice(start, start + step) for start in range(0, count, step))))
+        return list(pool.map(work, items))
+
+
+def over_slices(work: Callable[[slice], Result], count: int, most_at_once: int = 64) -> list[Result]:
+    """`in_threads` on slices that cover `count` frames or bins."""
+    step = max(1, min(most_at_once, -(-count // (2 * _cores()))))
+    return in_threads(work, (slice(start, start + step) for start in range(0, count, step)))

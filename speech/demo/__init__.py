@@ -10,7 +10,8 @@ from speech.audio.recording import open_recording
 from speech.enrolment import enroll
 from speech.evaluation.distortion import sdr
 from speech.outputs import check_free, drafts_of
-from speech.separation import output_paths, separate
+from speech.result import output_paths
+from speech.separation import separate
 
 AUDIO = Path(__file__).parent
 VOICES = ("john", "ljspeech")

@@ -7,7 +7,7 @@ import numpy as np
 import pgm
 from speech.errors import ModelError
 from speech.mono.speaker import Speaker
-from speech.threads import over_frames
+from speech.threads import over_slices
 
 
 class MixMax(pgm.Potential):
@@ -55,7 +55,7 @@ class MixMax(pgm.Potential):
                 frames, means, inverse_deviations, numbers, kernels.NORMAL_TABLE, self.weight, values[part]
             )
 
-        over_frames(fill, len(factors))
+        over_slices(fill, len(factors))
         return values
 
     def expectations(self, part: slice, states: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

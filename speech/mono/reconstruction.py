@@ -9,7 +9,7 @@ from speech.errors import ModelError
 from speech.mono.beliefs import TalkerBeliefs
 from speech.mono.mixmax import MixMax
 from speech.mono.speaker import Speaker
-from speech.threads import over_frames
+from speech.threads import over_slices
 
 Reconstruction: TypeAlias = Callable[[np.ndarray, Sequence[Speaker], np.ndarray, TalkerBeliefs], np.ndarray]
 
@@ -76,7 +76,7 @@ def _expected(
         for average, values in zip(averages, mixmax.expectations(part, states), strict=True):
             average[:, part] = np.einsum("tn,ktnf->ktf", weights[part], values)
 
-    over_frames(fill, len(frames), most_at_once=16)
+    over_slices(fill, len(frames), most_at_once=16)
     return averages
 
 

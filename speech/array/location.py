@@ -1,0 +1,114 @@
+"""Finding the talkers with no knowledge of the array: frames propose places, and those that explain most are chosen."""
+
+import numpy as np
+
+from speech.array.framing import Block
+from speech.array.matrices import TINY, by_bins, scatter, unit_vectors
+from speech.array.noise import HEARD_LEVEL, Levels
+from speech.array.places import SPEED_OF_SOUND, Onsets, Places
+
+LONGEST_DELAY = 0.015  # seconds; microphones up to 5 m apart
+SPACING_SLACK = 1.2
+MOST_PROPOSALS = 96  # from one block
+POOLED_FRAMES = 12
+SPARE_PLACES = 2  # remembered beside the talkers, in case they grow into one
+FRAMES_PER_PLACE = 48
+DISTINCT_FRAMES, DISTINCT_MARGIN = 3, 1.5  # a talker's place fits some frames better than any other, by this much
+ALIKE = 0.75  # a place that fits a talker's frames this well, against their best, is theirs
+
+
+class Locator:
+    """Keeps a bounded sample of the recording so far, and the talkers' places in it.
+
+    `places` grows as talkers are heard, and each keeps their *seat* in it. `newcomer` says that the last block seated
+    someone. `field` is the (F, D, D) covariance of the directions of all that was heard.
+    """
+
+    def __init__(self, talkers: int, frequencies: np.ndarray, spacing: float | None) -> None:
+        self._talkers, self._frequencies = talkers, frequencies
+        self._longest_delay = min(SPACING_SLACK * (spacing or np.inf) / SPEED_OF_SOUND, LONGEST_DELAY)
+        self._onsets: Onsets | None = None
+        self._proposals: Places | None = None
+        self.places: Places | None = None
+        self.newcomer, self.field = False, np.zeros(())
+
+    def observe(self, block: Block, levels: Levels) -> None:
+        heard = np.where(levels.above_noise[:, None, block.kept] > HEARD_LEVEL, 1.0, 1e-3)
+        spectrum, self.newcomer = block.spectrum[..., block.kept], False
+        self.field = self.field + by_bins(
+            lambda x, weights: scatter(unit_vectors(x, 1), weights)[:, 0], spectrum, heard
+        )
+        if not len(onsets := Onsets.of(block, levels.rises)):
+            return
+        spans, strengths = np.array_split(np.arange(len(onsets)), min(MOST_PROPOSALS, len(onsets))), onsets.strengths
+        proposals = self._places_of(onsets[[span[strengths[span].argmax()] for span in spans]]).joined(self._proposals)
+        onsets = onsets.joined(self._onsets)
+        fits = onsets.fits(proposals, self._frequencies, self.field)
+
+        best = fits[_choose(fits * onsets.weights, self._talkers)]
+        further, first_seated = self._places_of(_pooled(onsets, best)).joined(self.places), len(fits) + len(best)
+        proposals = proposals.joined(further)
+        fits = np.concatenate([fits, onsets.fits(further, self._frequencies, self.field)])
+
+        talkers = _distinct(fits, _choose(fits * onsets.weights, self._talkers))
+        self.places = proposals[self._seat(fits, talkers, list(range(first_seated, len(fits))))]
+        remembered = _choose(fits * onsets.weights, self._talkers + SPARE_PLACES)
+        self._proposals, self._onsets = proposals[remembered], _thinned(onsets, fits[remembered].argmax(axis=0))
+
+    def _places_of(self, onsets: Onsets) -> Places:
+        return onsets.places(self._frequencies, self.field, self._longest_delay)
+
+    def _seat(self, fits: np.ndarray, talkers: list[int], seats: list[int]) -> list[int]:
+        """Each talker takes the seat that resembles them, or else an empty one, or else the least unlike."""
+        from scipy.optimize import linear_sum_assignment
+
+        totals = fits @ (fits[talkers].argmax(axis=0)[:, None] == np.arange(len(talkers)))
+        likeness = totals[seats] / (totals[talkers, range(len(talkers))] + TINY)
+        empty = np.full((self._talkers - len(seats), len(talkers)), ALIKE)
+        for seat, talker in zip(*linear_sum_assignment(np.vstack([likeness, empty]), maximize=True), strict=True):
+            if seat < len(likeness):
+                seats[seat] = talkers[talker]
+            else:
+                seats.append(talkers[talker])
+            self.newcomer |= seat >= len(likeness) or likeness[seat, talker] < ALIKE
+        return seats
+
+
+def _choose(fits: np.ndarray, count: int) -> list[int]:
+    """The rows whose column-wise maximum has the largest sum: greedily, and then each chosen again in turn."""
+    chosen: list[int] = []
+    for _ in range(3 * count):
+        if len(chosen) == count:
+            chosen.pop(0)
+        chosen.append(int(np.maximum(fits, fits[chosen].max(axis=0, initial=0)).sum(axis=1).argmax()))
+    return list(dict.fromkeys(chosen))
+
+
+def _pooled(onsets: Onsets, fits: np.ndarray) -> Onsets:
+    """For each place, the frames that favour it most as a single frame, from which its delays come out surer."""
+    margins = fits - np.sort(fits, axis=0)[-2] if len(fits) > 1 else fits
+    frames = np.argsort(-margins)[:, :POOLED_FRAMES]
+    vectors = onsets.vectors[frames] * (np.take_along_axis(margins, frames, axis=1) > 0)[..., None, None]
+    bins = onsets.bins[frames].reshape(len(fits), -1)
+    return Onsets(bins, vectors.reshape(*bins.shape, -1), np.ones(len(fits)))
+
+
+def _distinct(fits: np.ndarray, chosen: list[int]) -> list[int]:
+    """Leave out the places that only share a talker with another: the rest have yet to speak."""
+    chosen = sorted(chosen, key=lambda place: -fits[place].sum())
+    for place in chosen[:0:-1]:
+        others = fits[[other for other in chosen if other != place]].max(axis=0)
+        if np.sum(fits[place] - others > DISTINCT_MARGIN * np.sqrt(fits[place] + others)) < DISTINCT_FRAMES:
+            chosen.remove(place)
+    return chosen
+
+
+def _thinned(onsets: Onsets, owners: np.ndarray) -> Onsets | None:
+    """The strongest frames of each place, weighted to stand for all, so that no long silence forgets a talker."""
+    thinned = None
+    for owner in np.unique(owners):
+        own = onsets[owners == owner]
+        kept = own[np.argsort(-own.strengths, kind="stable")[:FRAMES_PER_PLACE]]
+        weights = np.full(len(kept), own.weights @ own.strengths / kept.strengths.sum())
+        thinned = Onsets(kept.bins, kept.vectors, weights).joined(thinned)
+    return thinned

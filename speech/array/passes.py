@@ -1,0 +1,51 @@
+"""Blind separation of a whole recording, which is read as often as needed and never held."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from speech.array.channels import Microphones
+from speech.array.framing import CONTEXT_FRAMES, Block, Cutter, modelled_frequencies
+from speech.array.options import online_frames
+from speech.array.separator import PRESETS, Piece, Separator, Settings
+from speech.audio.recording import pieces_of
+from speech.progress import progress_bar
+from speech.result import Grid
+
+BLOCK_SECONDS = 16.0
+
+
+def grid_of(microphones: Microphones, settings: Settings) -> Grid:
+    stft = PRESETS[settings.preset].stft(microphones.sample_rate)
+    return Grid(stft.frame_centres(stft.frame_count(microphones.length)) / stft.sample_rate, modelled_frequencies(stft))
+
+
+def separated(microphones: Microphones, settings: Settings, latency: float | None, progress: bool) -> Iterator[Piece]:
+    """Without a `latency`, the talkers are first found in the whole recording."""
+    separator = Separator(settings, microphones.sample_rate, len(microphones.channels))
+    stft = separator.stft
+    total = stft.frame_count(microphones.length)
+    if latency is None:
+        count = int(np.ceil(total * stft.hop / stft.sample_rate / BLOCK_SECONDS))
+        frames, lookahead = -(-total // count), CONTEXT_FRAMES
+    else:
+        frames, lookahead = online_frames(latency, stft)
+
+    def blocks() -> Iterator[Block]:
+        cutter = Cutter(stft, len(microphones.channels), frames, lookahead)
+        for piece, _ in pieces_of(microphones.audio, microphones.sample_rate):
+            yield from cutter.push(piece[:, microphones.channels])
+        yield from cutter.finish()
+
+    only = list(blocks()) if frames >= total else None
+
+    def shown(title: str) -> Iterable[Block]:
+        return progress_bar(only or blocks(), title, "blocks", progress, total=-(-total // frames))
+
+    if latency is None:
+        for block in shown("Finding the talkers"):
+            separator.survey(block)
+    for block in shown("Separating"):
+        if latency is not None:
+            separator.survey(block)
+        yield separator.separate(block, microphones.length)

@@ -1,0 +1,59 @@
+"""Blind separation of audio as it arrives."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from speech.array.channels import needs_two, thinned
+from speech.array.framing import Block, Cutter
+from speech.array.options import checked_latency, checked_settings, online_frames
+from speech.array.separator import Separator
+from speech.audio.recording import MOST_CHANNELS, as_channels, checked_rate, checked_samples
+from speech.errors import AudioError, whole_number
+
+
+class Stream:
+    """Separates talkers block by block, in bounded memory. They take the outputs in the order in which they are heard.
+
+    `push` takes (samples, channels) of any length, and returns the (talkers, samples) that are complete, which may be
+    none. Once the input is `latency` seconds past a sample, that sample has been returned. `finish` returns the rest.
+    The options are those of `speech.separate`.
+    """
+
+    def __init__(
+        self,
+        *,
+        talkers: int,
+        channels: int,
+        sample_rate: int,
+        latency: float = 1.0,
+        inference: str | None = None,
+        mic_spacing: float | None = None,
+    ) -> None:
+        settings = checked_settings(talkers, None, inference, mic_spacing)
+        self._talkers, self._channels = settings.talkers, whole_number("channels", channels, 1, MOST_CHANNELS)
+        if channels == 1:
+            raise needs_two("the stream has one channel")
+        self._used, self._finished = thinned(list(range(channels))), False
+        self._separator = Separator(settings, checked_rate(sample_rate, "the stream"), len(self._used))
+        stft = self._separator.stft
+        self._cutter = Cutter(stft, len(self._used), *online_frames(checked_latency(latency, settings), stft))
+
+    def push(self, samples: np.ndarray) -> np.ndarray:
+        samples = checked_samples(as_channels(samples), "the stream", self._cutter.length)
+        if self._finished:
+            raise AudioError("the stream has finished; start a new one")
+        if samples.shape[1] != self._channels:
+            raise AudioError(f"expected samples shaped (samples, {self._channels}), got {samples.shape}")
+        return self._separate(self._cutter.push(samples[:, self._used]))
+
+    def finish(self) -> np.ndarray:
+        self._finished = True
+        return self._separate(self._cutter.finish())
+
+    def _separate(self, blocks: Iterable[Block]) -> np.ndarray:
+        parts = [np.empty((self._talkers, 0), np.float32)]
+        for block in blocks:
+            self._separator.survey(block)
+            parts.append(self._separator.separate(block, self._cutter.length).sources)
+        return np.concatenate(parts, axis=1)

@@ -1,0 +1,74 @@
+"""Short-time spectra, and the way back to samples."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+WINDOWS = {"hann": np.hanning, "hamming": np.hamming}
+
+
+@dataclass(frozen=True)
+class Stft:
+    """White noise of unit power gives bins of unit power."""
+
+    sample_rate: int
+    window: str
+    window_length: int
+    hop: int
+
+    @cached_property
+    def _analysis_window(self) -> np.ndarray:
+        window = WINDOWS[self.window](self.window_length + 1)[:-1]
+        return (window / np.linalg.norm(window)).astype(np.float32)
+
+    @cached_property
+    def _synthesis_window(self) -> np.ndarray:
+        phases = np.arange(self.window_length) % self.hop
+        return (self._analysis_window / np.bincount(phases, self._analysis_window**2)[phases]).astype(np.float32)
+
+    def _start_of(self, frame: int) -> int:
+        # The first frames hang over the start, so that every sample lies under a full set of windows.
+        return (frame + 1) * self.hop - self.window_length
+
+    def frame_count(self, length: int) -> int:
+        return (length + self.window_length - 1) // self.hop
+
+    def frame_centres(self, count: int) -> np.ndarray:
+        """The middle of each frame, in samples."""
+        return self._start_of(0) + self.window_length / 2 + self.hop * np.arange(count)
+
+    def lead_in(self, samples: np.ndarray) -> int:
+        """How many zeros to put first so that the frames hang on the signal's peaks, and not on where it starts.
+
+        A pause added before the speech then moves no frame, and so changes no result.
+        """
+        peak = max(samples.max(), -samples.min()) or 1
+        phases = np.arange(self.hop)
+        weights = np.array([np.sum((samples[phase :: self.hop] / peak) ** 8) for phase in phases])
+        turns = np.angle(weights @ np.exp(2j * np.pi * phases / self.hop)) / (2 * np.pi)
+        return round(-turns * self.hop) % self.hop
+
+    def samples_under(self, samples: np.ndarray, frames: range) -> np.ndarray:
+        """The part of a signal that these frames cover, with zeros beyond its ends."""
+        start, stop = self._start_of(frames.start), frames.stop * self.hop
+        padded = np.zeros(stop - start, np.float32)
+        inside = samples[max(start, 0) : stop]
+        padded[max(-start, 0) :][: len(inside)] = inside
+        return padded
+
+    def transform(self, covered: np.ndarray) -> np.ndarray:
+        """The complex (..., T, bins) spectrum of what `samples_under` gives, or of several such rows."""
+        windows = np.lib.stride_tricks.sliding_window_view(covered, self.window_length, -1)[..., :: self.hop, :]
+        return np.fft.rfft(windows * self._analysis_window)
+
+    def spectrum(self, samples: np.ndarray, frames: range) -> np.ndarray:
+        """The complex (T, bins) spectrum of some of a signal's frames."""
+        return self.transform(self.samples_under(samples, frames))
+
+    def overlap_add(self, spectrum: np.ndarray, first_frame: int, samples: np.ndarray) -> None:
+        """Add these frames' part of the signal to `samples`. Over all frames, this inverts `spectrum`."""
+        for frame, piece in enumerate(np.fft.irfft(spectrum, self.window_length) * self._synthesis_window, first_frame):
+            start = self._start_of(frame)
+            target = samples[max(start, 0) : start + self.window_length]
+            target += piece[max(-start, 0) :][: len(target)]
