@@ -10,7 +10,7 @@ import numpy as np
 
 import pgm
 from speech.array.channels import Microphones
-from speech.array.options import checked_latency, checked_settings
+from speech.array.options import checked_settings
 from speech.array.passes import grid_of, separated
 from speech.array.separator import Settings
 from speech.audio.recording import Audio, open_recording
@@ -85,8 +85,8 @@ def separate(
             candidates=candidates,
             likelihood_weight=likelihood_weight,
         )
-        blind = checked_settings(talkers, preset, inference, mic_spacing)
-        return _separate_blindly(mixture, sample_rate, blind, latency, output, overwrite, progress)
+        blind = checked_settings(talkers, preset, inference, mic_spacing, latency)
+        return _separate_blindly(mixture, sample_rate, blind, output, overwrite, progress)
     _refuse("is for blind separation, with talkers= and no speakers", mic_spacing=mic_spacing, latency=latency)
     if speakers is not None and model is not None:
         raise OptionError("give either speakers= or model=, not both; a model holds its own speakers")
@@ -133,17 +133,15 @@ def _separate_blindly(
     mixture: Audio,
     sample_rate: int | None,
     settings: Settings,
-    latency: float | None,
     output: PathLike | None,
     overwrite: bool,
     progress: bool,
 ) -> Separation:
-    latency = None if latency is None else checked_latency(latency, settings)
     names = tuple(f"talker{number + 1}" for number in range(settings.talkers))
     if output is not None:
         check_free(output_paths(output, names), overwrite)
     microphones = Microphones.of(mixture, sample_rate)
-    pieces, grid = separated(microphones, settings, latency, progress), grid_of(microphones, settings)
+    pieces, grid = separated(microphones, settings, progress), grid_of(microphones, settings)
     if output is None:
         return gathered(pieces, microphones.sample_rate, names, grid)
     return written(pieces, microphones.length, microphones.sample_rate, names, grid, output, overwrite)

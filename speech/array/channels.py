@@ -8,7 +8,10 @@ from speech.audio.recording import Audio, label_of, pieces_of
 from speech.errors import AudioError
 
 MOST_MICROPHONES = 16
+SPAN_SECONDS = 0.05
 DEAD_POWER = 1e-4  # against the loudest channel
+FLAT_DB, FLAT_SHARE = 1.5, 0.3  # the spread of a channel's level with only hiss or hum; and against the liveliest's
+DROPOUT_POWER, DROPOUT_SHARE = 1e-3, 0.02  # against the second loudest channel; and of the spans
 COPY_RESIDUAL = 1e-6  # what is left of a channel's power once another is taken from it
 
 
@@ -35,21 +38,45 @@ class Microphones:
     @classmethod
     def of(cls, audio: Audio, sample_rate: int | None) -> "Microphones":
         """Reads the recording through once, so that any fault in it shows before the work starts."""
-        products, length, label = np.zeros(()), 0, label_of(audio)
-        for piece, rate in pieces_of(audio, sample_rate):  # noqa: B007
+        census, length, label = _Census(), 0, label_of(audio)
+        for piece, rate in pieces_of(audio, sample_rate):
             if piece.shape[1] == 1:
                 raise needs_two(f"{label} has one channel")
-            centred = piece - piece.mean(axis=0, dtype=np.float64)
-            products, length = products + centred.T @ centred, length + len(piece)
-        live = _live(products)
+            census.add(piece, rate)
+            length += len(piece)
+        live = census.live()
         if len(live) == 1:
-            raise needs_two(f"{label} has one live channel (the rest are silent or copies of it)")
+            raise needs_two(f"{label} has one live channel (the rest are dead or copies of it)")
         return cls(audio, rate, length, thinned(live or [0, 1]))
 
 
-def _live(products: np.ndarray) -> list[int]:
-    powers, live = products.diagonal(), list[int]()
-    for channel in np.flatnonzero(powers > DEAD_POWER * powers.max()).tolist():
-        if (products[channel, live] ** 2 < (1 - COPY_RESIDUAL) * powers[channel] * powers[live]).all():
-            live.append(channel)
-    return live
+class _Census:
+    """Sums over a recording. Levels are those of the steps between samples, in which rumble hides no speech."""
+
+    def __init__(self) -> None:
+        self._products = self._level_moments = self._dropouts = np.zeros(())
+        self._spans = 0
+
+    def add(self, piece: np.ndarray, sample_rate: int) -> None:
+        centred = piece - piece.mean(axis=0, dtype=np.float64)
+        self._products = self._products + centred.T @ centred
+        steps, span = np.diff(centred, axis=0), round(SPAN_SECONDS * sample_rate)
+        spans = steps[: len(steps) // span * span].reshape(-1, span, piece.shape[1])
+        powers = np.einsum("nsd,nsd->nd", spans, spans)
+        powers = powers[powers.any(axis=1)]
+        levels = 10 * np.log10(powers + DEAD_POWER**2 * powers.max(axis=1, keepdims=True))
+        self._level_moments = self._level_moments + np.array([levels, levels**2]).sum(axis=1)
+        self._dropouts = self._dropouts + (powers < DROPOUT_POWER * np.sort(powers)[:, -2:-1]).sum(axis=0)
+        self._spans += len(powers)
+
+    def live(self) -> list[int]:
+        """Channels that are not silent, flat or copies; and of those the ones that never drop out, if two are left."""
+        powers, live = self._products.diagonal(), list[int]()
+        mean, mean_square = self._level_moments / max(self._spans, 1)
+        spreads = np.sqrt(np.abs(mean_square - mean**2))
+        flat = (spreads < min(FLAT_DB, FLAT_SHARE * spreads.max())) & (spreads.max() > FLAT_DB)
+        for channel in np.flatnonzero(~flat & (powers > DEAD_POWER * powers[~flat].max())).tolist():
+            if (self._products[channel, live] ** 2 < (1 - COPY_RESIDUAL) * powers[channel] * powers[live]).all():
+                live.append(channel)
+        steady = [channel for channel in live if self._dropouts[channel] <= DROPOUT_SHARE * self._spans]
+        return steady if len(steady) > 1 else live

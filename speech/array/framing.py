@@ -18,6 +18,11 @@ class Block:
     kept: slice  # the frames that are this block's own
     whole: np.ndarray  # (T,): whether a frame is clear of digital silence, and of the recording's ends
 
+    @property
+    def fresh(self) -> slice:
+        """The frames that the block before did not reach."""
+        return slice(len(self.whole) - (self.kept.stop - self.kept.start), len(self.whole))
+
 
 def stft_for(sample_rate: int, hop_seconds: float, overlap: int) -> Stft:
     """Frames of about the same duration at any rate, so that the grid and its transitions keep their meaning."""

@@ -13,28 +13,32 @@ MOST_PROPOSALS = 96  # from one block
 POOLED_FRAMES = 12
 SPARE_PLACES = 2  # remembered beside the talkers, in case they grow into one
 FRAMES_PER_PLACE = 48
-DISTINCT_FRAMES, DISTINCT_MARGIN = 3, 1.5  # a talker's place fits some frames better than any other, by this much
+DISTINCT_FRAMES = 3  # a talker's place fits this many frames better than any other place, by a margin
+MARGIN, ONLINE_MARGIN = 0.9, 1.5  # online, some talkers have yet to come, and an echo would take their output
+KEEPING = 2 / 3  # of the margin, for one who is seated
 ALIKE = 0.75  # a place that fits a talker's frames this well, against their best, is theirs
 
 
 class Locator:
     """Keeps a bounded sample of the recording so far, and the talkers' places in it.
 
-    `places` grows as talkers are heard, and each keeps their *seat* in it. `newcomer` says that the last block seated
-    someone. `field` is the (F, D, D) covariance of the directions of all that was heard.
+    `places` grows as talkers are heard, and each keeps their *seat* in it. `taken` lists the seats, less any that
+    proved to be an echo. `newcomer` says that the last block seated someone. `field` is the (F, D, D) covariance of
+    the directions of all that was heard.
     """
 
-    def __init__(self, talkers: int, frequencies: np.ndarray, spacing: float | None) -> None:
-        self._talkers, self._frequencies = talkers, frequencies
+    def __init__(self, talkers: int, frequencies: np.ndarray, spacing: float | None, online: bool) -> None:
+        self._talkers, self._frequencies, self._margin = talkers, frequencies, ONLINE_MARGIN if online else MARGIN
         self._longest_delay = min(SPACING_SLACK * (spacing or np.inf) / SPEED_OF_SOUND, LONGEST_DELAY)
         self._onsets: Onsets | None = None
         self._proposals: Places | None = None
         self.places: Places | None = None
+        self.taken = np.zeros(0, np.int64)
         self.newcomer, self.field = False, np.zeros(())
 
     def observe(self, block: Block, levels: Levels) -> None:
-        heard = np.where(levels.above_noise[:, None, block.kept] > HEARD_LEVEL, 1.0, 1e-3)
-        spectrum, self.newcomer = block.spectrum[..., block.kept], False
+        heard = np.where(levels.above_noise[:, None, block.fresh] > HEARD_LEVEL, 1.0, 1e-3)
+        spectrum, self.newcomer = block.spectrum[..., block.fresh], False
         self.field = self.field + by_bins(
             lambda x, weights: scatter(unit_vectors(x, 1), weights)[:, 0], spectrum, heard
         )
@@ -50,8 +54,10 @@ class Locator:
         proposals = proposals.joined(further)
         fits = np.concatenate([fits, onsets.fits(further, self._frequencies, self.field)])
 
-        talkers = _distinct(fits, _choose(fits * onsets.weights, self._talkers))
-        self.places = proposals[self._seat(fits, talkers, list(range(first_seated, len(fits))))]
+        talkers = _distinct(fits, _choose(fits * onsets.weights, self._talkers), self._margin)
+        seats = self._seat(fits, talkers, list(range(first_seated, len(fits))))
+        self.places = proposals[seats]
+        self.taken = np.array(sorted(map(seats.index, _distinct(fits, seats, KEEPING * self._margin))))
         remembered = _choose(fits * onsets.weights, self._talkers + SPARE_PLACES)
         self._proposals, self._onsets = proposals[remembered], _thinned(onsets, fits[remembered].argmax(axis=0))
 
@@ -62,15 +68,17 @@ class Locator:
         """Each talker takes the seat that resembles them, or else an empty one, or else the least unlike."""
         from scipy.optimize import linear_sum_assignment
 
-        totals = fits @ (fits[talkers].argmax(axis=0)[:, None] == np.arange(len(talkers)))
+        totals = fits @ _leads(fits[talkers]).T ** 2
         likeness = totals[seats] / (totals[talkers, range(len(talkers))] + TINY)
-        empty = np.full((self._talkers - len(seats), len(talkers)), ALIKE)
-        for seat, talker in zip(*linear_sum_assignment(np.vstack([likeness, empty]), maximize=True), strict=True):
+        # Among vacant seats, the one that resembles a talker may have been theirs.
+        appeal = np.vstack([ALIKE + 1e-3 * likeness, np.full((self._talkers - len(seats), len(talkers)), ALIKE)])
+        appeal[self.taken] = likeness[self.taken]
+        for seat, talker in zip(*linear_sum_assignment(appeal, maximize=True), strict=True):
             if seat < len(likeness):
                 seats[seat] = talkers[talker]
             else:
                 seats.append(talkers[talker])
-            self.newcomer |= seat >= len(likeness) or likeness[seat, talker] < ALIKE
+            self.newcomer |= seat not in self.taken or likeness[seat, talker] < ALIKE
         return seats
 
 
@@ -84,21 +92,26 @@ def _choose(fits: np.ndarray, count: int) -> list[int]:
     return list(dict.fromkeys(chosen))
 
 
+def _leads(fits: np.ndarray) -> np.ndarray:
+    """By how much each place fits a frame better than all the others, or 0."""
+    return np.maximum(fits - np.sort(fits, axis=0)[-2], 0) if len(fits) > 1 else fits
+
+
 def _pooled(onsets: Onsets, fits: np.ndarray) -> Onsets:
     """For each place, the frames that favour it most as a single frame, from which its delays come out surer."""
-    margins = fits - np.sort(fits, axis=0)[-2] if len(fits) > 1 else fits
+    margins = _leads(fits)
     frames = np.argsort(-margins)[:, :POOLED_FRAMES]
     vectors = onsets.vectors[frames] * (np.take_along_axis(margins, frames, axis=1) > 0)[..., None, None]
     bins = onsets.bins[frames].reshape(len(fits), -1)
     return Onsets(bins, vectors.reshape(*bins.shape, -1), np.ones(len(fits)))
 
 
-def _distinct(fits: np.ndarray, chosen: list[int]) -> list[int]:
+def _distinct(fits: np.ndarray, chosen: list[int], margin: float) -> list[int]:
     """Leave out the places that only share a talker with another: the rest have yet to speak."""
-    chosen = sorted(chosen, key=lambda place: -fits[place].sum())
+    chosen = sorted(set(chosen), key=lambda place: -fits[place].sum())
     for place in chosen[:0:-1]:
         others = fits[[other for other in chosen if other != place]].max(axis=0)
-        if np.sum(fits[place] - others > DISTINCT_MARGIN * np.sqrt(fits[place] + others)) < DISTINCT_FRAMES:
+        if np.sum(fits[place] - others > margin * np.sqrt(fits[place] + others)) < DISTINCT_FRAMES:
             chosen.remove(place)
     return chosen
 

@@ -30,7 +30,7 @@ class Noise:
         self._earlier: np.ndarray | None = None
 
     def measure(self, block: Block) -> Levels:
-        own = block.spectrum[..., block.kept][..., block.whole[block.kept]]
+        own = block.spectrum[..., block.fresh][..., block.whole[block.fresh]]
         if self._earlier is not None and own.shape[2] < self._memory:
             own = np.concatenate([self._earlier, own], axis=2)[..., -self._memory :]
         self._earlier = own

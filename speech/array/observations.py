@@ -51,26 +51,27 @@ class AngularGaussians:
             self._counts *= NEWCOMER_FADING
 
     def begin(self, block: Block, noise: np.ndarray) -> np.ndarray:
-        self._block, matrices = block, noise[:, None]
+        self._block, matrices, taken = block, noise[:, None], self._locator.taken
         if (places := self._locator.places) is not None:
-            field, steering = loaded(self._locator.field, FIELD_LOADING), places.steering(self._frequencies)
+            field, steering = loaded(self._locator.field, FIELD_LOADING), places[taken].steering(self._frequencies)
             steering = (steering / np.sqrt(power(whitener(field) @ steering).sum(axis=1, keepdims=True))).swapaxes(1, 2)
             direct = steering[..., None] * steering[..., None, :].conj()
             matrices = np.concatenate([matrices, field[:, None] + CONCENTRATION * direct], axis=1)
-        self._heard = matrices.shape[1]
+        self._heard = np.append(0, 1 + taken)
         self._prior = PRIOR_SLOTS * matrices / mean_diagonal(matrices)
-        self._distances = np.empty((len(noise), self._heard, block.spectrum.shape[2]))
+        self._distances = np.empty((len(noise), len(self._heard), block.spectrum.shape[2]))
         return self._log_likelihood(matrices)
 
     def refit(self, posterior: np.ndarray, iteration: int) -> np.ndarray:
         kept, spectrum = self._block.kept, self._block.spectrum
-        sums, counts = self._sums[iteration, :, : self._heard], self._counts[iteration, :, : self._heard]
+        heard, sums, counts = self._heard, self._sums[iteration], self._counts[iteration]
         fading = REMEMBERED_SLOTS / np.maximum(counts, REMEMBERED_SLOTS)
-        shares = posterior[:, : self._heard, kept]
-        weights = spectrum.shape[1] * shares / self._distances[..., kept]
-        sums[:] = fading * sums + by_bins(scatter, spectrum[..., kept], weights)
-        counts[:] = fading * counts + shares.sum(axis=2)[..., None, None]
-        return self._log_likelihood(sums + self._prior)
+        sums *= fading
+        counts *= fading
+        shares = posterior[:, heard, kept]
+        sums[:, heard] += by_bins(scatter, spectrum[..., kept], spectrum.shape[1] * shares / self._distances[..., kept])
+        counts[:, heard] += shares.sum(axis=2)[..., None, None]
+        return self._log_likelihood(sums[:, heard] + self._prior)
 
     def _log_likelihood(self, matrices: np.ndarray) -> np.ndarray:
         """log p(direction) = -D log(x^H B^-1 x) - log det B, up to a constant. It is -inf for those not yet heard."""
@@ -80,7 +81,7 @@ class AngularGaussians:
             found[:] = distances(spectrum, white) + TINY
             log_determinants = -2 * np.log(np.einsum("...ii->...i", white).real).sum(axis=2, keepdims=True)
             logs = np.full((len(own), self._sums.shape[2], spectrum.shape[2]), -np.inf)
-            logs[:, : self._heard] = np.where(found > TINY, -spectrum.shape[1] * np.log(found) - log_determinants, 0)
+            logs[:, self._heard] = np.where(found > TINY, -spectrum.shape[1] * np.log(found) - log_determinants, 0)
             return logs
 
         return by_bins(evaluate, self._block.spectrum, matrices, self._distances)

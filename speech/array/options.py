@@ -19,18 +19,17 @@ def _within(option: str, value: object, limits: tuple[float, float], unit: str) 
     return float(value)
 
 
-def checked_settings(talkers: object, preset: str | None, inference: str | None, spacing: object) -> Settings:
+def checked_settings(
+    talkers: object, preset: str | None, inference: str | None, spacing: object, latency: object
+) -> Settings:
     preset, inference = "default" if preset is None else preset, "turbo" if inference is None else inference
     choose("preset", preset, PRESETS)
     choose("inference", inference, INFERENCES)
-    metres = None if spacing is None else _within("mic_spacing", spacing, SPACINGS, "metres")
-    return Settings(whole_number("talkers", talkers, 1, MOST_TALKERS), preset, inference, metres)
-
-
-def checked_latency(latency: object, settings: Settings) -> float:
-    if settings.preset == "paper":
+    if preset == "paper" and latency is not None:
         raise OptionError('preset "paper" starts from the whole recording; leave out the preset or the latency')
-    return _within("latency", latency, LATENCIES, "seconds")
+    metres = None if spacing is None else _within("mic_spacing", spacing, SPACINGS, "metres")
+    seconds = None if latency is None else _within("latency", latency, LATENCIES, "seconds")
+    return Settings(whole_number("talkers", talkers, 1, MOST_TALKERS), preset, inference, metres, seconds)
 
 
 def online_frames(latency: float, stft: Stft) -> tuple[int, int]:

@@ -20,10 +20,10 @@ def grid_of(microphones: Microphones, settings: Settings) -> Grid:
     return Grid(stft.frame_centres(stft.frame_count(microphones.length)) / stft.sample_rate, modelled_frequencies(stft))
 
 
-def separated(microphones: Microphones, settings: Settings, latency: float | None, progress: bool) -> Iterator[Piece]:
-    """Without a `latency`, the talkers are first found in the whole recording."""
+def separated(microphones: Microphones, settings: Settings, progress: bool) -> Iterator[Piece]:
+    """Without a latency, the talkers are first found in the whole recording."""
     separator = Separator(settings, microphones.sample_rate, len(microphones.channels))
-    stft = separator.stft
+    stft, latency = separator.stft, settings.latency
     total = stft.frame_count(microphones.length)
     if latency is None:
         count = int(np.ceil(total * stft.hop / stft.sample_rate / BLOCK_SECONDS))

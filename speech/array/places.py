@@ -17,6 +17,7 @@ BIN_STEP = 2  # neighbouring bins say the same
 SLOTS_PER_FRAME = 128
 LEAST_SLOTS = 12  # a frame with fewer onsets is not kept
 OVERSAMPLING = 4
+INVERTED_ODDS = 0.6  # a trough must be clearly the deeper to stand for inverted wiring
 CHANCE_GAIN = 0.25  # nepers
 FIELD_LOADING = 0.03
 
@@ -65,12 +66,12 @@ class Onsets(_Rows):
 
     @classmethod
     def of(cls, block: Block, rises: np.ndarray) -> Self:
-        rises, frames = rises[::BIN_STEP, block.kept].T, np.arange(block.kept.start, block.kept.stop)
+        rises, frames = rises[::BIN_STEP, block.fresh].T, np.arange(block.fresh.start, block.fresh.stop)
         bins = np.argpartition(-rises, SLOTS_PER_FRAME)[:, :SLOTS_PER_FRAME]
         rising = np.take_along_axis(rises, bins, axis=1) > 1
         vectors = unit_vectors(block.spectrum[BIN_STEP * bins, :, frames[:, None]], 2) * rising[..., None]
         onsets = cls(bins, vectors.astype(np.complex64), np.ones(len(bins)))
-        return onsets[(onsets.strengths >= LEAST_SLOTS) & block.whole[block.kept]]
+        return onsets[(onsets.strengths >= LEAST_SLOTS) & block.whole[block.fresh]]
 
     @property
     def strengths(self) -> np.ndarray:
@@ -89,7 +90,7 @@ class Onsets(_Rows):
         rate = length * bins[1]
         reach = int(longest_delay * rate) + 2
         correlation = irfft(phases, length)[..., np.arange(-reach, reach + 1)].astype(np.float64)
-        peaks = np.abs(correlation[..., 1:-1]).argmax(axis=2)[..., None] + 1
+        peaks = np.maximum(correlation, -INVERTED_ODDS * correlation)[..., 1:-1].argmax(axis=2)[..., None] + 1
         before, peak, after = (np.take_along_axis(correlation, peaks + i, axis=2)[..., 0] for i in (-1, 0, 1))
         between = np.clip(0.5 * (before - after) / (before - 2 * peak + after + TINY), -1, 1)
         return Places((peaks[..., 0] - reach + between) / rate, _steadied(gains, field) * np.sign(peak))

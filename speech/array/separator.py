@@ -46,6 +46,7 @@ class Settings:
     preset: str
     inference: str
     spacing: float | None
+    latency: float | None
 
 
 class Piece(NamedTuple):
@@ -63,7 +64,8 @@ class Separator:
         self.stft = stft = self._preset.stft(sample_rate)
         talkers, frequencies = settings.talkers, modelled_frequencies(stft)
         self._transitions = Transitions.trained(settings.preset, talkers)
-        self._locator, self._joiner = Locator(talkers, frequencies, settings.spacing), Joiner(stft, talkers)
+        self._locator = Locator(talkers, frequencies, settings.spacing, online=settings.latency is not None)
+        self._joiner = Joiner(stft, talkers)
         self._noise = Noise(round(NOISE_MEMORY_SECONDS * sample_rate / stft.hop))
         self._measured: tuple[Block, Levels] | None = None
         self._presence = Presence(talkers)

@@ -6,10 +6,10 @@ import numpy as np
 
 from speech.array.channels import needs_two, thinned
 from speech.array.framing import Block, Cutter
-from speech.array.options import checked_latency, checked_settings, online_frames
+from speech.array.options import checked_settings, online_frames
 from speech.array.separator import Separator
 from speech.audio.recording import MOST_CHANNELS, as_channels, checked_rate, checked_samples
-from speech.errors import AudioError, whole_number
+from speech.errors import AudioError, OptionError, whole_number
 
 
 class Stream:
@@ -30,14 +30,16 @@ class Stream:
         inference: str | None = None,
         mic_spacing: float | None = None,
     ) -> None:
-        settings = checked_settings(talkers, None, inference, mic_spacing)
+        settings = checked_settings(talkers, None, inference, mic_spacing, latency)
+        if settings.latency is None:
+            raise OptionError("a stream needs a latency; use speech.separate for a whole recording")
         self._talkers, self._channels = settings.talkers, whole_number("channels", channels, 1, MOST_CHANNELS)
         if channels == 1:
             raise needs_two("the stream has one channel")
         self._used, self._finished = thinned(list(range(channels))), False
         self._separator = Separator(settings, checked_rate(sample_rate, "the stream"), len(self._used))
         stft = self._separator.stft
-        self._cutter = Cutter(stft, len(self._used), *online_frames(checked_latency(latency, settings), stft))
+        self._cutter = Cutter(stft, len(self._used), *online_frames(settings.latency, stft))
 
     def push(self, samples: np.ndarray) -> np.ndarray:
         samples = checked_samples(as_channels(samples), "the stream", self._cutter.length)
