@@ -67,7 +67,7 @@ class Onsets(_Rows):
     @classmethod
     def of(cls, block: Block, rises: np.ndarray) -> Self:
         rises, frames = rises[::BIN_STEP, block.fresh].T, np.arange(block.fresh.start, block.fresh.stop)
-        bins = np.argpartition(-rises, SLOTS_PER_FRAME)[:, :SLOTS_PER_FRAME]
+        bins = np.argpartition(-rises, min(SLOTS_PER_FRAME, rises.shape[1]) - 1)[:, :SLOTS_PER_FRAME]
         rising = np.take_along_axis(rises, bins, axis=1) > 1
         vectors = unit_vectors(block.spectrum[BIN_STEP * bins, :, frames[:, None]], 2) * rising[..., None]
         onsets = cls(bins, vectors.astype(np.complex64), np.ones(len(bins)))

@@ -4,7 +4,7 @@ import numpy as np
 
 from speech.array.noise import Levels
 
-REACH_FRAMES = 16
+REACH_FRAMES = 14
 FULL_SHARE = 0.25  # with this share of the leader's votes, a talker is surely present
 STRENGTH = 3.0
 FAINT_VOTE, LOUDEST_VOTE = 0.01, 1000.0

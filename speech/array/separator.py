@@ -35,7 +35,7 @@ class Preset:
 
 
 PRESETS = {
-    "default": Preset(hop_seconds=0.04, overlap=4, extrinsic_scale=0.5, iterations=2, presence=True),
+    "default": Preset(hop_seconds=0.05, overlap=3, extrinsic_scale=0.5, iterations=2, presence=True),
     "paper": Preset(hop_seconds=0.016, overlap=4, extrinsic_scale=1.0, iterations=6, presence=False),
 }
 

@@ -1,0 +1,166 @@
+"""Blind separation against reverberation, and beside pyroomacoustics. Needs the `eval` and `plot` extras.
+
+    python benchmarks/arrays.py reverberation SCENES --plot docs/reverberation.svg
+    python benchmarks/arrays.py tune OTHER_SCENES
+    python benchmarks/arrays.py peers SCENES
+
+SCENES holds folders as scripts/simulate_rooms.py writes them. Figures are gains in dB over microphone 0.
+"""
+
+import argparse
+import json
+import time
+import warnings
+from collections.abc import Callable
+from functools import cached_property, partial
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from joblib import Parallel, delayed
+from mir_eval.separation import bss_eval_sources
+from scipy.optimize import linear_sum_assignment
+from scipy.signal import istft, stft
+from timing import header, row
+
+import speech
+
+RATE = 16_000
+INFERENCES = ("prior", "time", "frequency", "turbo")
+MEASURES = ("SIR", "SNR", "SDR")
+
+# A peer's settings are a window, a number of iterations, and an option of its own.
+SEARCHED = {
+    "AuxIVA": list(product((1024, 2048, 4096), (20, 60), ("laplace", "gauss"))),
+    "ILRMA": list(product((1024, 2048, 4096), (30, 100), (2, 8))),
+    "FastMNMF2": list(product((1024, 2048, 4096), (30, 100), (4, 16))),
+}
+TUNED = {}  # what `tune` prints
+
+
+class Scene:
+    def __init__(self, folder: Path) -> None:
+        self.condition, self.array = folder.name.rpartition("_")[0], folder.name.partition("_")[0]
+        self.mixture = soundfile.read(folder / "mix.flac")[0]
+        self.images = np.stack([soundfile.read(path)[0] for path in sorted(folder.glob("src*.flac"))])
+        self.description = json.loads((folder / "scene.json").read_text())
+
+    def _scores(self, estimates: np.ndarray) -> np.ndarray:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            sdr, sir, *_ = bss_eval_sources(self.images, estimates, compute_permutation=False)
+        snr = 10 * np.log10((self.images**2).sum(axis=1) / ((self.images - estimates) ** 2).sum(axis=1))
+        return np.mean([sir, snr, sdr], axis=1)
+
+    @cached_property
+    def _unprocessed(self) -> np.ndarray:
+        return self._scores(np.tile(self.mixture[:, 0], (len(self.images), 1)))
+
+    def gains(self, outputs: np.ndarray) -> np.ndarray:
+        """In each of MEASURES. Each talker gets their best output, so a peer's spare outputs cost it nothing."""
+        table = [[speech.sdr(image, output) for output in outputs] for image in self.images]
+        return self._scores(outputs[linear_sum_assignment(table, maximize=True)[1]]) - self._unprocessed
+
+
+def ours(scene: Scene, **options: object) -> np.ndarray:
+    return speech.separate(scene.mixture, sample_rate=RATE, talkers=len(scene.images), **options).sources
+
+
+def peer(name: str, settings: tuple, scene: Scene) -> np.ndarray:
+    """AuxIVA and ILRMA give an output for each microphone, and FastMNMF2 one for each talker and the noise."""
+    from pyroomacoustics import bss
+
+    window, iterations, option = settings
+    framing = {"nperseg": window, "noverlap": window * 3 // 4}
+    spectrum = stft(scene.mixture.T, **framing)[2].T
+    spectrum /= (scale := spectrum.std())
+    np.random.seed(0)  # noqa: NPY002  The peers draw their starts from the global generator.
+    if name == "AuxIVA":
+        outputs = bss.auxiva(spectrum, n_iter=iterations, model=option)
+    elif name == "ILRMA":
+        outputs = bss.ilrma(spectrum, n_iter=iterations, n_components=option)
+    else:
+        outputs = bss.fastmnmf2(spectrum, n_src=len(scene.images) + 1, n_iter=iterations, n_components=option)
+    return istft(outputs.T * scale, **framing)[1][:, : len(scene.mixture)]
+
+
+def grouped(scenes: list[Scene], key: str) -> dict[str, list[Scene]]:
+    names = sorted({getattr(scene, key) for scene in scenes})
+    return {name: [scene for scene in scenes if getattr(scene, key) == name] for name in names}
+
+
+def tune(scenes: list[Scene]) -> None:
+    def sdr_gain(name: str, settings: tuple, scene: Scene) -> float:
+        try:
+            return scene.gains(peer(name, settings, scene))[-1]
+        except (np.linalg.LinAlgError, ValueError):  # ILRMA can diverge
+            return -np.inf
+
+    header("Peer", "Array", "Best settings", "SDR", "Worst SDR")
+    for (name, searched), (array, own) in product(SEARCHED.items(), grouped(scenes, "array").items()):
+        gains = Parallel(-1)(delayed(sdr_gain)(name, settings, scene) for settings in searched for scene in own)
+        means = np.reshape(gains, (len(searched), -1)).mean(axis=1)
+        row(name, array, searched[means.argmax()], f"{means.max():.1f}", f"{means.min():.1f}")
+
+
+def peers(scenes: list[Scene]) -> None:
+    def measured(system: Callable[[Scene], np.ndarray], scene: Scene) -> list[float]:
+        start = time.perf_counter()
+        outputs = system(scene)
+        seconds = time.perf_counter() - start
+        return [*scene.gains(outputs), seconds]
+
+    ours(scenes[0])
+    header("Condition", "System", *MEASURES, "Seconds", "Time against ours")
+    for condition, own in grouped(scenes, "condition").items():
+        systems = {"ours": ours} | {name: partial(peer, name, TUNED[name, own[0].array]) for name in SEARCHED}
+        results = np.mean([[measured(system, scene) for system in systems.values()] for scene in own], axis=0)
+        for name, result in zip(systems, results, strict=True):
+            row(condition, name, *(f"{value:.1f}" for value in (*result, result[-1] / results[0, -1])))
+
+
+def reverberation(scenes: list[Scene], plot: Path | None) -> None:
+    conditions = list(grouped([scene for scene in scenes if scene.array == "tetra"], "condition").values())
+    times, curves = [own[0].description["rt60"] for own in conditions], {}
+    header("Preset", "Inference", *(f"RT60 {rt60:g} s" for rt60 in times), "Mean")
+    for preset, inference in product(("paper", "default"), INFERENCES):
+
+        def gains(scene: Scene, preset: str = preset, inference: str = inference) -> np.ndarray:
+            spacing = scene.description["d_max"] if preset == "paper" else None
+            return scene.gains(ours(scene, preset=preset, inference=inference, mic_spacing=spacing))
+
+        curves[preset, inference] = means = np.array([np.mean(list(map(gains, own)), axis=0) for own in conditions])
+        row(preset, inference, *(" / ".join(f"{gain:.1f}" for gain in own) for own in (*means, means.mean(axis=0))))
+    if plot:
+        draw(times, curves, plot)
+
+
+def draw(times: list[float], curves: dict[tuple[str, str], np.ndarray], path: Path) -> None:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(9, 5.5), layout="constrained")
+    for preset, panels in zip(("paper", "default"), figure.subplots(2, 3, sharex=True, sharey="col"), strict=True):
+        for column, (measure, panel) in enumerate(zip(MEASURES, panels, strict=True)):
+            for inference, marker in zip(INFERENCES, "xs^o", strict=True):
+                panel.plot(times, curves[preset, inference][:, column], marker=marker, markersize=4, label=inference)
+            panel.set(title=f"{measure} gain in dB, {preset}", xticks=times)
+            panel.grid(alpha=0.3)
+    figure.supxlabel("RT60 in seconds", fontsize="medium")
+    figure.axes[0].legend()
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "0"}):
+        figure.savefig(path)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("task", choices=["reverberation", "tune", "peers"])
+    parser.add_argument("scenes", type=Path)
+    parser.add_argument("--plot", type=Path)
+    args = parser.parse_args()
+    scenes = [Scene(path.parent) for path in sorted(args.scenes.glob("*/mix.flac"))]
+    {"reverberation": partial(reverberation, plot=args.plot), "tune": tune, "peers": peers}[args.task](scenes)
+
+
+if __name__ == "__main__":
+    main()
