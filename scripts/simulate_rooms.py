@@ -76,7 +76,9 @@ def fan_noise(length: int, rng: np.random.Generator) -> np.ndarray:
     slope = (1 + frequencies / rng.uniform(200, 2000)) ** -rng.uniform(0.5, 1.2)
     rush = np.fft.irfft(np.fft.rfft(rng.normal(size=length)) * slope, length)
     phases = 2 * np.pi * rng.uniform(90, 240) * np.arange(length) / RATE
-    return rush / rush.std() + sum(rng.uniform(0, 0.5) / n * np.sin(n * phases + rng.uniform(0, 7)) for n in range(1, 6))
+    return rush / rush.std() + sum(
+        rng.uniform(0, 0.5) / n * np.sin(n * phases + rng.uniform(0, 7)) for n in range(1, 6)
+    )
 
 
 def simulate(speech: Path, condition: str, seconds: float, seed: list[int]) -> tuple[np.ndarray, np.ndarray, dict]:

@@ -10,11 +10,11 @@ from speech.array.places import SPEED_OF_SOUND, Onsets, Places
 LONGEST_DELAY = 0.015  # seconds; microphones up to 5 m apart
 SPACING_SLACK = 1.2
 MOST_PROPOSALS = 96  # from one block
-POOLED_FRAMES = 12
+POOLED_FRAMES = 20
 SPARE_PLACES = 2  # remembered beside the talkers, in case they grow into one
 FRAMES_PER_PLACE = 48
 DISTINCT_FRAMES = 3  # a talker's place fits this many frames better than any other place, by a margin
-MARGIN, ONLINE_MARGIN = 0.9, 1.5  # online, some talkers have yet to come, and an echo would take their output
+MARGIN, ONLINE_MARGIN = 0.4, 1.5  # online, some talkers have yet to come, and an echo would take their output
 KEEPING = 2 / 3  # of the margin, for one who is seated
 ALIKE = 0.75  # a place that fits a talker's frames this well, against their best, is theirs
 
@@ -47,18 +47,19 @@ class Locator:
         spans, strengths = np.array_split(np.arange(len(onsets)), min(MOST_PROPOSALS, len(onsets))), onsets.strengths
         proposals = self._places_of(onsets[[span[strengths[span].argmax()] for span in spans]]).joined(self._proposals)
         onsets = onsets.joined(self._onsets)
-        fits = onsets.fits(proposals, self._frequencies, self.field)
+        parts = onsets.fits(proposals, self._frequencies, self.field)
 
-        best = fits[_choose(fits * onsets.weights, self._talkers)]
-        further, first_seated = self._places_of(_pooled(onsets, best)).joined(self.places), len(fits) + len(best)
+        best = parts[_choose(parts, onsets, self._talkers)].sum(axis=2)
+        further, first_seated = self._places_of(_pooled(onsets, best)).joined(self.places), len(parts) + len(best)
         proposals = proposals.joined(further)
-        fits = np.concatenate([fits, onsets.fits(further, self._frequencies, self.field)])
+        parts = np.concatenate([parts, onsets.fits(further, self._frequencies, self.field)])
+        fits = parts.sum(axis=2)
 
-        talkers = _distinct(fits, _choose(fits * onsets.weights, self._talkers), self._margin)
+        talkers = _distinct(fits, _choose(parts, onsets, self._talkers), self._margin)
         seats = self._seat(fits, talkers, list(range(first_seated, len(fits))))
         self.places = proposals[seats]
         self.taken = np.array(sorted(map(seats.index, _distinct(fits, seats, KEEPING * self._margin))))
-        remembered = _choose(fits * onsets.weights, self._talkers + SPARE_PLACES)
+        remembered = _choose(parts, onsets, self._talkers + SPARE_PLACES)
         self._proposals, self._onsets = proposals[remembered], _thinned(onsets, fits[remembered].argmax(axis=0))
 
     def _places_of(self, onsets: Onsets) -> Places:
@@ -82,8 +83,9 @@ class Locator:
         return seats
 
 
-def _choose(fits: np.ndarray, count: int) -> list[int]:
-    """The rows whose column-wise maximum has the largest sum: greedily, and then each chosen again in turn."""
+def _choose(parts: np.ndarray, onsets: Onsets, count: int) -> list[int]:
+    """The places that fit most when each part of a frame takes the best of them: greedily, then each anew in turn."""
+    fits = (parts * onsets.weights[:, None].astype(np.float32)).reshape(len(parts), -1)
     chosen: list[int] = []
     for _ in range(3 * count):
         if len(chosen) == count:

@@ -14,12 +14,13 @@ from speech.array.matrices import TINY, adjoint, loaded, power, unit_vectors, wh
 
 SPEED_OF_SOUND = 343.0
 BIN_STEP = 2  # neighbouring bins say the same
-SLOTS_PER_FRAME = 128
+SLOTS_PER_FRAME = 192
+PARTS = 8  # of a frame, from low to high: a dull voice may lead only the lowest
 LEAST_SLOTS = 12  # a frame with fewer onsets is not kept
 OVERSAMPLING = 4
 INVERTED_ODDS = 0.6  # a trough must be clearly the deeper to stand for inverted wiring
 CHANCE_GAIN = 0.25  # nepers
-FIELD_LOADING = 0.03
+FIELD_LOADING = 0.01
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ class Onsets(_Rows):
     @classmethod
     def of(cls, block: Block, rises: np.ndarray) -> Self:
         rises, frames = rises[::BIN_STEP, block.fresh].T, np.arange(block.fresh.start, block.fresh.stop)
-        bins = np.argpartition(-rises, min(SLOTS_PER_FRAME, rises.shape[1]) - 1)[:, :SLOTS_PER_FRAME]
+        count = min(SLOTS_PER_FRAME, rises.shape[1] // PARTS * PARTS)
+        bins = np.sort(np.argpartition(-rises, count - 1)[:, :count])
         rising = np.take_along_axis(rises, bins, axis=1) > 1
         vectors = unit_vectors(block.spectrum[BIN_STEP * bins, :, frames[:, None]], 2) * rising[..., None]
         onsets = cls(bins, vectors.astype(np.complex64), np.ones(len(bins)))
@@ -96,7 +98,7 @@ class Onsets(_Rows):
         return Places((peaks[..., 0] - reach + between) / rate, _steadied(gains, field) * np.sign(peak))
 
     def fits(self, places: Places, frequencies: np.ndarray, field: np.ndarray) -> np.ndarray:
-        """(places, frames): how well the onsets line up with each place. Whitening makes any array's angles wide."""
+        """(places, frames, PARTS): how well the onsets line up with each place, once whitening has spread them out."""
         from scipy.sparse import csr_array
 
         white = whitener(loaded(field[::BIN_STEP], FIELD_LOADING))
@@ -108,7 +110,7 @@ class Onsets(_Rows):
         slots = csr_array((self.vectors.conj().ravel(), columns, rows), (self.bins.size, bins * channels))
         lengths = power(slots @ adjoint(white).reshape(-1, channels)).sum(axis=1, keepdims=True) + np.float32(1e-30)
         cosines = power(slots @ (adjoint(white) @ steering).reshape(-1, len(places))) / lengths
-        return (cosines**2).reshape(len(self), -1, len(places)).sum(axis=1).T
+        return (cosines**2).reshape(len(self), PARTS, -1, len(places)).sum(axis=2).transpose(2, 0, 1)
 
 
 def _steadied(gains: np.ndarray, field: np.ndarray) -> np.ndarray:
