@@ -29,12 +29,14 @@ import speech
 RATE = 16_000
 INFERENCES = ("prior", "time", "frequency", "turbo")
 MEASURES = ("SIR", "SNR", "SDR")
+ITERATIONS = 100
 
-# A peer's settings are a window, a number of iterations, and an option of its own.
+# A peer's settings are a window, its outputs beyond one for each talker, and its source model or number of bases.
+WINDOWS = (1024, 2048, 4096)
 SEARCHED = {
-    "AuxIVA": list(product((1024, 2048, 4096), (20, 60), ("laplace", "gauss"))),
-    "ILRMA": list(product((1024, 2048, 4096), (30, 100), (2, 8))),
-    "FastMNMF2": list(product((1024, 2048, 4096), (30, 100), (4, 16))),
+    "AuxIVA": list(product(WINDOWS, (0, 1, 4), ("laplace", "gauss"))),
+    "ILRMA": list(product(WINDOWS, (0, 1, 4), (2, 8))),
+    "FastMNMF2": list(product(WINDOWS, (1,), (4, 16))),
 }
 TUNED = {}  # what `tune` prints
 
@@ -67,20 +69,23 @@ def ours(scene: Scene, **options: object) -> np.ndarray:
 
 
 def peer(name: str, settings: tuple, scene: Scene) -> np.ndarray:
-    """AuxIVA and ILRMA give an output for each microphone, and FastMNMF2 one for each talker and the noise."""
     from pyroomacoustics import bss
 
-    window, iterations, option = settings
+    window, spare, option = settings
+    microphones = scene.mixture.shape[1]
+    count = min(len(scene.images) + spare, microphones)
     framing = {"nperseg": window, "noverlap": window * 3 // 4}
     spectrum = stft(scene.mixture.T, **framing)[2].T
     spectrum /= (scale := spectrum.std())
     np.random.seed(0)  # noqa: NPY002  The peers draw their starts from the global generator.
     if name == "AuxIVA":
-        outputs = bss.auxiva(spectrum, n_iter=iterations, model=option)
-    elif name == "ILRMA":
-        outputs = bss.ilrma(spectrum, n_iter=iterations, n_components=option)
+        outputs = bss.auxiva(spectrum, n_src=count, n_iter=ITERATIONS, model=option)
+    elif name == "ILRMA":  # it needs as many microphones as outputs
+        outputs = bss.ilrma(
+            spectrum[..., np.arange(count) * microphones // count], n_iter=ITERATIONS, n_components=option
+        )
     else:
-        outputs = bss.fastmnmf2(spectrum, n_src=len(scene.images) + 1, n_iter=iterations, n_components=option)
+        outputs = bss.fastmnmf2(spectrum, n_src=count, n_iter=ITERATIONS, n_components=option)
     return istft(outputs.T * scale, **framing)[1][:, : len(scene.mixture)]
 
 
@@ -98,6 +103,7 @@ def tune(scenes: list[Scene]) -> None:
 
     header("Peer", "Array", "Best settings", "SDR", "Worst SDR")
     for (name, searched), (array, own) in product(SEARCHED.items(), grouped(scenes, "array").items()):
+        searched = [settings for settings in searched if settings[1] <= own[0].mixture.shape[1] - len(own[0].images)]
         gains = Parallel(-1)(delayed(sdr_gain)(name, settings, scene) for settings in searched for scene in own)
         means = np.reshape(gains, (len(searched), -1)).mean(axis=1)
         row(name, array, searched[means.argmax()], f"{means.max():.1f}", f"{means.min():.1f}")

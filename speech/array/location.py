@@ -3,7 +3,7 @@
 import numpy as np
 
 from speech.array.framing import Block
-from speech.array.matrices import TINY, by_bins, scatter, unit_vectors
+from speech.array.matrices import by_bins, scatter, unit_vectors
 from speech.array.noise import HEARD_LEVEL, Levels
 from speech.array.places import SPEED_OF_SOUND, Onsets, Places
 
@@ -14,9 +14,9 @@ POOLED_FRAMES = 20
 SPARE_PLACES = 2  # remembered beside the talkers, in case they grow into one
 FRAMES_PER_PLACE = 48
 DISTINCT_FRAMES = 3  # a talker's place fits this many frames better than any other place, by a margin
-MARGIN, ONLINE_MARGIN = 0.4, 1.5  # online, some talkers have yet to come, and an echo would take their output
+MARGIN, ONLINE_MARGIN = 0.4, 1.9  # online, some talkers have yet to come, and an echo would take their output
 KEEPING = 2 / 3  # of the margin, for one who is seated
-ALIKE = 0.75  # a place that fits a talker's frames this well, against their best, is theirs
+ALIKE = 0.25  # a talker with this share of a seat's frames may be its owner
 
 
 class Locator:
@@ -46,7 +46,7 @@ class Locator:
             return
         spans, strengths = np.array_split(np.arange(len(onsets)), min(MOST_PROPOSALS, len(onsets))), onsets.strengths
         proposals = self._places_of(onsets[[span[strengths[span].argmax()] for span in spans]]).joined(self._proposals)
-        onsets = onsets.joined(self._onsets)
+        fresh, onsets = len(onsets), onsets.joined(self._onsets)
         parts = onsets.fits(proposals, self._frequencies, self.field)
 
         best = parts[_choose(parts, onsets, self._talkers)].sum(axis=2)
@@ -56,7 +56,7 @@ class Locator:
         fits = parts.sum(axis=2)
 
         talkers = _distinct(fits, _choose(parts, onsets, self._talkers), self._margin)
-        seats = self._seat(fits, talkers, list(range(first_seated, len(fits))))
+        seats = self._seat(fits[:, fresh:], onsets.weights[fresh:], talkers, list(range(first_seated, len(fits))))
         self.places = proposals[seats]
         self.taken = np.array(sorted(map(seats.index, _distinct(fits, seats, KEEPING * self._margin))))
         remembered = _choose(parts, onsets, self._talkers + SPARE_PLACES)
@@ -65,21 +65,22 @@ class Locator:
     def _places_of(self, onsets: Onsets) -> Places:
         return onsets.places(self._frequencies, self.field, self._longest_delay)
 
-    def _seat(self, fits: np.ndarray, talkers: list[int], seats: list[int]) -> list[int]:
-        """Each talker takes the seat that resembles them, or else an empty one, or else the least unlike."""
+    def _seat(self, fits: np.ndarray, weights: np.ndarray, talkers: list[int], seats: list[int]) -> list[int]:
+        """Each talker takes the seat whose earlier frames are now theirs, or else a vacant one."""
         from scipy.optimize import linear_sum_assignment
 
-        totals = fits @ _leads(fits[talkers]).T ** 2
-        likeness = totals[seats] / (totals[talkers, range(len(talkers))] + TINY)
-        # Among vacant seats, the one that resembles a talker may have been theirs.
-        appeal = np.vstack([ALIKE + 1e-3 * likeness, np.full((self._talkers - len(seats), len(talkers)), ALIKE)])
-        appeal[self.taken] = likeness[self.taken]
+        votes = np.zeros((self._talkers, len(talkers)))
+        if seats:
+            before, now = fits[seats][self.taken], fits[talkers]
+            clarity = now.max(axis=0) ** 3  # so that the direct sound outvotes its echoes
+            np.add.at(votes, (self.taken[before.argmax(axis=0)], now.argmax(axis=0)), weights * clarity)
+        appeal = votes - ALIKE * votes.sum(axis=1, keepdims=True)
         for seat, talker in zip(*linear_sum_assignment(appeal, maximize=True), strict=True):
-            if seat < len(likeness):
+            if seat < len(seats):
                 seats[seat] = talkers[talker]
             else:
                 seats.append(talkers[talker])
-            self.newcomer |= seat not in self.taken or likeness[seat, talker] < ALIKE
+            self.newcomer |= appeal[seat, talker] <= 0
         return seats
 
 

@@ -14,7 +14,7 @@ FAINT_VOTE = 0.02  # of a slot that is no onset
 class Presence:
     """Each frame's onsets vote for their owners. A talker with few votes in all frames nearby becomes unlikely.
 
-    There are two ballots, and either will do: by number, which a soft voice can win, and by power, which a dull one can.
+    Either of two ballots will do: by number, which a soft voice can win, or by power, which a dull one can.
     """
 
     def __init__(self, talkers: int) -> None:
