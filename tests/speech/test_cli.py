@@ -107,3 +107,11 @@ def test_the_demo_renews_its_own_folder_and_no_other(command):
 
 def test_the_demo_audio_is_at_most_3_mb():
     assert 0 < sum(path.stat().st_size for path in demo.AUDIO.iterdir() if path.is_file()) <= 3_000_000
+
+
+def test_separate_an_array_without_enrolment(command, sources):
+    soundfile.write("array.wav", sources.T @ [[0.9, 0.3], [0.4, 0.8]], RATE)
+    code, output, _ = command("separate array.wav --talkers 2 --latency 1 --mic-spacing 0.1 --inference time")
+    assert code == 0 and output.split() == [str(Path("separated", f"talker{n}.wav")) for n in (1, 2)]
+    outputs = [soundfile.read(path)[0] for path in output.split()]
+    assert min(max(speech.sdr(source, own) for own in outputs) for source in sources) > 5

@@ -1,0 +1,187 @@
+"""`speech.separate` with `talkers=`."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+
+import speech
+from speech.array import passes
+
+RATE = 16000
+
+
+@pytest.mark.parametrize(
+    ("talkers", "microphones", "diameter", "least"),
+    [(2, 2, 0.1, 12), (3, 2, 0.1, 6), (3, 4, 0.02, 9), (3, 4, 1.0, 10), (1, 2, 0.1, 25), (2, 24, 0.2, 12)],
+)
+def test_any_array_separates(talk, record, blind, worst_snr, talkers, microphones, diameter, least):
+    mixture, images, _ = record(talk(talkers, 3), microphones, diameter)
+    out = blind(mixture, talkers)
+    assert out.sources.shape == images.shape and out.sources.dtype == np.float32
+    assert worst_snr(images, out.sources) > least
+
+
+@pytest.mark.parametrize("spacing", [0.02, None])
+def test_the_paper_preset_separates_a_small_array(talk, record, blind, worst_snr, spacing):
+    mixture, images, _ = record(talk(3, 3), 4, 0.02)
+    assert worst_snr(images, blind(mixture, 3, preset="paper", mic_spacing=spacing).sources) > 8
+
+
+@pytest.mark.parametrize("options", [{"inference": "time"}, {"inference": "frequency"}, {"inference": "prior"}])
+def test_each_inference_gives_its_own_good_answer(scene, blind, worst_snr, options):
+    out = blind(scene[0], mic_spacing=0.1, **options)
+    assert worst_snr(scene[1], out.sources) > 12
+    assert np.abs(out.activity - blind(scene[0], mic_spacing=0.1).activity).max() > 0.1
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize("rate", [4000, 11025, 48000])
+def test_any_rate(talk, record, blind, worst_snr, rate, preset):
+    mixture, images, _ = record(talk(2, 3), 3, 0.02 if preset == "paper" else 0.1)
+    out = blind(soxr.resample(mixture, RATE, rate), sample_rate=rate, preset=preset)
+    assert out.sample_rate == rate
+    assert worst_snr(soxr.resample(images.T, RATE, rate).T, out.sources) > 9
+
+
+def test_the_band_above_the_model_goes_to_whoever_speaks(talk, record, blind, worst_snr):
+    mixture, images, _ = record(talk(2, 4) * (np.arange(4 * RATE) // (2 * RATE) == [[0], [1]]))
+    # Read at three times the rate, the speech reaches 24 kHz.
+    out = blind(mixture, sample_rate=3 * RATE)
+    assert worst_snr(np.diff(images, 4), np.diff(out.sources, 4)) > 3
+
+
+@pytest.mark.parametrize("scale", [1e-20, 1e10])
+def test_the_level_changes_nothing(scene, blind, scale):
+    np.testing.assert_allclose(blind(scene[0] * scale).sources / scale, blind(scene[0]).sources, atol=1e-4)
+
+
+def test_activity_says_who_speaks_when_and_at_what_frequency(talk, record, blind):
+    tracks = talk(2, 4) * (np.arange(4 * RATE) // (2 * RATE) == [[0], [1]])
+    out = blind(record(tracks)[0])
+    assert out.activity.shape == (2, len(out.times), len(out.frequencies))
+    assert out.frequencies[-1] == 8000 and out.activity.min() >= 0 and out.activity.sum(axis=0).max() < 1 + 1e-6
+    voiced = out.activity[..., (out.frequencies > 200) & (out.frequencies < 800)].mean(axis=2)
+    early, late = voiced[:, out.times < 1.9].mean(axis=1), voiced[:, out.times > 2.3].mean(axis=1)
+    assert early.argmax() != late.argmax() and min(early.max(), late.max()) > 0.4 > 0.05 > max(early.min(), late.min())
+    assert (np.square(out.sources[:, :RATE]).sum(axis=1)).argmax() == early.argmax()
+
+
+def spoiled_channels(mixture):
+    hiss = np.random.default_rng(1).normal(size=len(mixture)) * 0.01
+    return {
+        "silent": np.zeros(len(mixture)),
+        "constant": np.full(len(mixture), 0.25),
+        "hiss": hiss,
+        "hum": 0.1 * np.sin(np.arange(len(mixture)) * 2 * np.pi * 50 / RATE),
+        "copy": mixture[:, 0],
+        "inverted quieter copy": -0.5 * mixture[:, 1],
+        "dies": np.roll(mixture[:, 1], 1) * (np.arange(len(mixture)) < RATE),
+    }
+
+
+@pytest.mark.parametrize("kind", spoiled_channels(np.zeros((1, 2))))
+def test_a_dead_or_duplicated_channel_is_left_out(scene, blind, kind):
+    spoiled = np.insert(scene[0], 2 if "inverted" in kind else 0, spoiled_channels(scene[0])[kind], axis=1)
+    np.testing.assert_allclose(blind(spoiled).sources, blind(scene[0]).sources, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [None, "silent", "hiss", "copy"])
+def test_one_microphone_asks_for_enrolment(scene, blind, kind):
+    mono = scene[0][:, 0] if kind is None else np.column_stack([scene[0][:, 0], spoiled_channels(scene[0])[kind]])
+    with pytest.raises(speech.AudioError, match=r"one (live )?channel.*enrol"):
+        blind(mono)
+
+
+def test_a_microphone_may_be_inverted_or_louder(scene, blind, worst_snr):
+    assert worst_snr(scene[1], blind(scene[0] * [1, -1, 3]).sources) > 12
+
+
+@pytest.mark.parametrize("panning", [[[0.9, 0.3], [0.4, 0.8]], [[1, 0], [0, 1]]])
+def test_talkers_who_differ_only_in_panning_are_both_kept(talk, blind, worst_snr, panning):
+    tracks = 0.05 * talk(2, 3)
+    heard = tracks * [[first or second] for first, second in panning]
+    assert worst_snr(heard, blind(tracks.T @ panning).sources) > 12
+
+
+@pytest.mark.parametrize("options", [{}, {"preset": "paper"}, {"latency": 0.5}], ids=str)
+@pytest.mark.parametrize("length", [3, 500, 5000])
+@pytest.mark.parametrize("kind", ["silence", "noise", "click"])
+def test_recordings_without_speech_give_quiet_finite_outputs(blind, kind, length, options):
+    mixture = np.random.default_rng(0).normal(size=(length, 2)) * (kind != "silence")
+    mixture[3:] *= kind != "click"
+    if kind == "click":
+        mixture[:3] = [[1, 0], [0, 1], [0, -1]]
+    sources = blind(mixture, **options).sources
+    assert sources.shape == (2, length) and np.square(sources).sum() <= 2 * np.square(mixture).sum()
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_long_recording_keeps_each_talker_in_one_output(talk, record, blind, worst_snr, monkeypatch, preset):
+    monkeypatch.setattr(passes, "BLOCK_SECONDS", 2.0)
+    turns = np.repeat([[1, 1, 0, 0, 0, 1], [0, 0, 0, 1, 1, 1]], 2 * RATE, axis=1)
+    mixture, images, _ = record(talk(2, 12) * turns, 3, 0.02)
+    mixture[int(4.5 * RATE) : 6 * RATE] = 0
+    assert worst_snr(images, blind(mixture, preset=preset).sources) > 12
+
+
+def test_a_file_goes_from_disk_to_disk(scene, blind, tmp_path):
+    soundfile.write(tmp_path / "array.wav", scene[0], RATE, "FLOAT")
+    out, expected = speech.separate(tmp_path / "array.wav", talkers=2, output=tmp_path / "out"), blind(scene[0])
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["talker1.wav", "talker2.wav"]
+    np.testing.assert_array_equal(soundfile.read(tmp_path / "out/talker2.wav")[0], expected.sources[1])
+    np.testing.assert_array_equal(out.sources, expected.sources)
+    np.testing.assert_array_equal(out.activity, expected.activity)
+    with pytest.raises(speech.OutputError, match="already exists"):
+        speech.separate(tmp_path / "array.wav", talkers=2, output=tmp_path / "out")
+
+
+def test_memory_does_not_grow_with_the_recording(talk, record, tmp_path, monkeypatch):
+    monkeypatch.setattr(passes, "BLOCK_SECONDS", 2.0)
+    mixture, peaks = record(talk(2, 12), 2)[0], []
+    for name, copies in [("warm", 1), ("short", 1), ("long", 3)]:
+        soundfile.write(tmp_path / "array.wav", np.tile(mixture, (copies, 1)), RATE)
+        tracemalloc.start()
+        speech.separate(tmp_path / "array.wav", talkers=2, inference="prior", output=tmp_path / name)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.2 * peaks[1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"talkers": 0}, "from 1 to 8"),
+        ({"talkers": 2.5}, "whole number"),
+        ({"inference": "exact"}, "turbo, time, frequency, prior"),
+        ({"preset": "best"}, "default, paper"),
+        ({"mic_spacing": 20}, "metres"),
+        ({"mic_spacing": float("nan")}, "metres"),
+        ({"latency": 0.1}, "seconds"),
+        ({"latency": 1, "preset": "paper"}, "whole recording"),
+        ({"gains": (0, 6)}, "gains needs enrolled speakers"),
+    ],
+    ids=str,
+)
+def test_bad_options_are_explained(scene, blind, options, message):
+    with pytest.raises(speech.OptionError, match=message):
+        blind(scene[0], **options)
+
+
+def test_a_late_fault_in_the_file_writes_nothing(scene, blind, tmp_path):
+    mixture = np.tile(scene[0], (2, 1))
+    mixture[100_000, 1] = np.nan
+    with pytest.raises(speech.AudioError, match="sample 100000"):
+        blind(mixture, output=tmp_path / "out")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("name", "least"), [("tetra_rt400_0", 8), ("wide_rt600_0", 6)])
+def test_real_talkers_in_a_simulated_room(real_speech, matched, name, least):
+    folder = real_speech.parent / "scenes" / name
+    images = np.stack([soundfile.read(path)[0] for path in sorted(folder.glob("src*.flac"))])
+    before = soundfile.read(folder / "mix.flac")[0][:, 0]
+    after = matched(images, speech.separate(folder / "mix.flac", talkers=len(images)).sources)
+    assert np.mean([speech.sdr(x, y) - speech.sdr(x, before) for x, y in zip(images, after, strict=True)]) > least
