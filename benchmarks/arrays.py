@@ -12,7 +12,7 @@ import json
 import time
 import warnings
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -47,16 +47,13 @@ class Scene:
         self.mixture = soundfile.read(folder / "mix.flac")[0]
         self.images = np.stack([soundfile.read(path)[0] for path in sorted(folder.glob("src*.flac"))])
         self.description = json.loads((folder / "scene.json").read_text())
+        self._unprocessed = self._scores(np.tile(self.mixture[:, 0], (len(self.images), 1)))
 
     def _scores(self, estimates: np.ndarray) -> np.ndarray:
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
             sdr, sir, *_ = bss_eval_sources(self.images, estimates, compute_permutation=False)
         snr = 10 * np.log10((self.images**2).sum(axis=1) / ((self.images - estimates) ** 2).sum(axis=1))
         return np.mean([sir, snr, sdr], axis=1)
-
-    @cached_property
-    def _unprocessed(self) -> np.ndarray:
-        return self._scores(np.tile(self.mixture[:, 0], (len(self.images), 1)))
 
     def gains(self, outputs: np.ndarray) -> np.ndarray:
         """In each of MEASURES. Each talker gets their best output, so a peer's spare outputs cost it nothing."""

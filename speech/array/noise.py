@@ -36,26 +36,28 @@ class Noise:
         self._earlier = own
         noise = _quiet_covariance(own if own.shape[2] else block.spectrum)
         levels = by_bins(_levels, block.spectrum, noise)
-        return Levels(noise, levels, _rises(levels))
+        return Levels(noise, levels, _rises(levels, block.whole))
 
 
 def _quiet_covariance(spectrum: np.ndarray) -> np.ndarray:
     from scipy.ndimage import uniform_filter
 
     smooth = uniform_filter(by_bins(lambda own: power(own).sum(axis=1), spectrum), 3)
-    count = int(np.ceil(QUIET_SHARE * spectrum.shape[2]))
+    _, channels, frames = spectrum.shape
+    count = min(max(round(QUIET_SHARE * frames), 2 * channels), -(-frames // 2))  # too few would leave it singular
     quiet = np.take_along_axis(spectrum, np.argpartition(smooth, count - 1)[:, None, :count], axis=2)
     covariance = loaded(scatter(quiet, np.full((len(quiet), 1, count), 1 / count))[:, 0], LOADING)
     floor = DEEPEST_FLOOR * (np.abs(smooth).mean(axis=1) + DEEPEST_FLOOR * smooth.mean()) + TINY
-    return covariance + floor[:, None, None] * np.eye(spectrum.shape[1])
+    return covariance + floor[:, None, None] * np.eye(channels)
 
 
 def _levels(spectrum: np.ndarray, noise: np.ndarray) -> np.ndarray:
     return distances(spectrum, whitener(noise)[:, None])[:, 0] / spectrum.shape[1]
 
 
-def _rises(levels: np.ndarray) -> np.ndarray:
-    padded = np.pad(levels, ((1, 1), (max(ONSET_LAGS), 0)), "edge")
+def _rises(levels: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    # Where the recording starts, even the noise rises.
+    padded = np.pad(np.where(whole, levels, np.inf), ((1, 1), (max(ONSET_LAGS), 0)), "edge")
     smooth = (padded[:-2] + padded[1:-1] + padded[2:]) / 3
     before = np.max([smooth[:, max(ONSET_LAGS) - lag : -lag] for lag in ONSET_LAGS], axis=0)
     return levels / (HEARD_LEVEL + before)
