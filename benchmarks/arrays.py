@@ -32,7 +32,7 @@ MEASURES = ("SIR", "SNR", "SDR")
 ITERATIONS = 100
 
 # A peer's settings are a window, its outputs beyond one for each talker, and its source model or number of bases.
-WINDOWS = (1024, 2048, 4096)
+WINDOWS = (512, 1024, 2048, 4096)
 SEARCHED = {
     "AuxIVA": list(product(WINDOWS, (0, 1, 4), ("laplace", "gauss"))),
     "ILRMA": list(product(WINDOWS, (0, 1, 4), (2, 8))),

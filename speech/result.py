@@ -1,15 +1,15 @@
 """The result of a separation, gathered in memory or written to a folder as it comes."""
 
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import ExitStack
-from functools import cached_property
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from speech.audio.files import read_pieces, wav_writer, write_wav
+from speech.audio.files import wav_writer, write_wav
 from speech.outputs import PathLike, drafts_of, file_stems
 
 
@@ -18,6 +18,7 @@ class Grid(NamedTuple):
     frequencies: np.ndarray
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Separation:
     """`sources` is float32 (talkers, samples), in the order of `names`, at the input's length, rate and level.
 
@@ -25,23 +26,12 @@ class Separation:
     `times` (seconds) and `frequencies` (Hz). What the talkers leave of 1 is the noise's. Otherwise these are None.
     """
 
-    def __init__(
-        self,
-        sources: np.ndarray | Sequence[Path],
-        sample_rate: int,
-        names: tuple[str, ...],
-        activity: np.ndarray | None = None,
-        grid: Grid | None = None,
-    ) -> None:
-        self._sources, self.sample_rate, self.names, self.activity = sources, sample_rate, names, activity
-        self.times = grid.times if grid else None
-        self.frequencies = grid.frequencies if grid else None
-
-    @cached_property
-    def sources(self) -> np.ndarray:
-        if isinstance(self._sources, np.ndarray):
-            return self._sources
-        return np.stack([np.concatenate([piece[:, 0] for piece, _ in read_pieces(path)]) for path in self._sources])
+    sources: np.ndarray
+    sample_rate: int
+    names: tuple[str, ...]
+    activity: np.ndarray | None = None
+    times: np.ndarray | None = None
+    frequencies: np.ndarray | None = None
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> list[Path]:
         """Write one float WAV file per talker, named after them. Files are replaced only with `overwrite=True`."""
@@ -52,10 +42,8 @@ class Separation:
         return paths
 
     def __repr__(self) -> str:
-        names = " and ".join(map(repr, self.names))
-        if not isinstance(self._sources, np.ndarray):
-            return f"<Separation of {names} in {self._sources[0].parent}>"
-        return f"<Separation of {names}: {self.sources.shape[1] / self.sample_rate:.1f} s at {self.sample_rate} Hz>"
+        seconds = self.sources.shape[1] / self.sample_rate
+        return f"<Separation of {' and '.join(map(repr, self.names))}: {seconds:.1f} s at {self.sample_rate} Hz>"
 
 
 def output_paths(folder: PathLike, names: Iterable[str]) -> list[Path]:
@@ -67,21 +55,25 @@ Pieces = Iterable[tuple[np.ndarray, np.ndarray]]  # (K, samples) of the sources,
 
 def gathered(pieces: Pieces, sample_rate: int, names: tuple[str, ...], grid: Grid) -> Separation:
     sources, activity = (np.concatenate(parts, axis=1) for parts in zip(*pieces, strict=True))
-    return Separation(sources, sample_rate, names, activity, grid)
+    return Separation(sources, sample_rate, names, activity, *grid)
 
 
 def written(
     pieces: Pieces, length: int, sample_rate: int, names: tuple[str, ...], grid: Grid, folder: PathLike, overwrite: bool
 ) -> Separation:
-    """The sources go to their files. The activity goes to a nameless file beside them, which lasts while it is used."""
-    paths = output_paths(folder, names)
-    with drafts_of(paths, overwrite) as drafts, ExitStack() as stack:
+    """The result is mapped from nameless files in the folder, so it holds no memory and outlives the named ones."""
+    with drafts_of(output_paths(folder, names), overwrite) as drafts, ExitStack() as stack:
         files = [stack.enter_context(wav_writer(draft, length, sample_rate)) for draft in drafts]
-        spool = stack.enter_context(tempfile.TemporaryFile(dir=folder))
-        for sources, activity in pieces:
-            for file, source in zip(files, sources, strict=True):
+        spools = [stack.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in range(2)]
+        for piece in pieces:
+            for file, source in zip(files, piece[0], strict=True):
                 file.write(source)
-            spool.write(activity.swapaxes(0, 1).tobytes())
-        spool.flush()
-        frames = np.memmap(spool, np.float32, "r", shape=(len(grid.times), len(names), len(grid.frequencies)))
-    return Separation([path.absolute() for path in paths], sample_rate, names, frames.swapaxes(0, 1), grid)
+            for spool, part in zip(spools, piece, strict=True):
+                spool.write(part.swapaxes(0, 1).tobytes())
+                spool.flush()
+        shapes = (length, len(names)), (len(grid.times), len(names), len(grid.frequencies))
+        sources, activity = (
+            np.asarray(np.memmap(spool, np.float32, "c", shape=shape)).swapaxes(0, 1)
+            for spool, shape in zip(spools, shapes, strict=True)
+        )
+    return Separation(sources, sample_rate, names, activity, *grid)

@@ -10,9 +10,12 @@ from speech.errors import AudioError
 MOST_MICROPHONES = 16
 SPAN_SECONDS = 0.05
 DEAD_POWER = 1e-4  # against the loudest channel
-FLAT_DB, FLAT_SHARE = 1.5, 0.3  # the spread of a channel's level with only hiss or hum; and against the liveliest's
+JUMP = 1.8  # in power from one span to the next: speech makes many, and hiss and hum none
+LEAST_JUMPS, FLAT_SHARE = 10, 0.1  # in the liveliest channel; and a flat channel's share of those
 DROPOUT_POWER, DROPOUT_SHARE = 1e-3, 0.02  # against the second loudest channel; and of the spans
-COPY_RESIDUAL = 1e-6  # what is left of a channel's power once another is taken from it
+SOLO_POWER = 30  # against the second loudest: a channel that hears something alone is never spare
+COPY_RESIDUAL = 3e-5  # what is left of a channel's power once another is taken from it
+LEAST_SECONDS = 0.5
 
 
 def needs_two(problem: str) -> AudioError:
@@ -44,6 +47,8 @@ class Microphones:
                 raise needs_two(f"{label} has one channel")
             census.add(piece, rate)
             length += len(piece)
+        if length < LEAST_SECONDS * rate:
+            raise AudioError(f"{label} is shorter than {LEAST_SECONDS} s, which is too short to find the talkers in")
         live = census.live()
         if len(live) == 1:
             raise needs_two(f"{label} has one live channel (the rest are dead or copies of it)")
@@ -54,7 +59,7 @@ class _Census:
     """Sums over a recording. Levels are those of the steps between samples, in which rumble hides no speech."""
 
     def __init__(self) -> None:
-        self._products = self._level_moments = self._dropouts = np.zeros(())
+        self._products = self._jumps = self._dropouts = self._solos = np.zeros(())
         self._spans = 0
 
     def add(self, piece: np.ndarray, sample_rate: int) -> None:
@@ -64,19 +69,23 @@ class _Census:
         spans = steps[: len(steps) // span * span].reshape(-1, span, piece.shape[1])
         powers = np.einsum("nsd,nsd->nd", spans, spans)
         powers = powers[powers.any(axis=1)]
-        levels = 10 * np.log10(powers + DEAD_POWER**2 * powers.max(axis=1, keepdims=True))
-        self._level_moments = self._level_moments + np.array([levels, levels**2]).sum(axis=1)
-        self._dropouts = self._dropouts + (powers < DROPOUT_POWER * np.sort(powers)[:, -2:-1]).sum(axis=0)
+        jumps = np.maximum(powers[1:], powers[:-1]) > JUMP * np.minimum(powers[1:], powers[:-1])
+        second = np.sort(powers)[:, -2:-1]
+        self._jumps = self._jumps + jumps.sum(axis=0)
+        self._dropouts = self._dropouts + (powers < DROPOUT_POWER * second).sum(axis=0)
+        self._solos = self._solos + (powers > SOLO_POWER * second).sum(axis=0)
         self._spans += len(powers)
 
     def live(self) -> list[int]:
         """Channels that are not silent, flat or copies; and of those the ones that never drop out, if two are left."""
         powers, live = self._products.diagonal(), list[int]()
-        mean, mean_square = self._level_moments / max(self._spans, 1)
-        spreads = np.sqrt(np.abs(mean_square - mean**2))
-        flat = (spreads < min(FLAT_DB, FLAT_SHARE * spreads.max())) & (spreads.max() > FLAT_DB)
+        flat = (self._jumps < FLAT_SHARE * self._jumps.max()) & (self._jumps.max() >= LEAST_JUMPS)
         for channel in np.flatnonzero(~flat & (powers > DEAD_POWER * powers[~flat].max())).tolist():
             if (self._products[channel, live] ** 2 < (1 - COPY_RESIDUAL) * powers[channel] * powers[live]).all():
                 live.append(channel)
-        steady = [channel for channel in live if self._dropouts[channel] <= DROPOUT_SHARE * self._spans]
+        steady = [
+            channel
+            for channel in live
+            if self._dropouts[channel] <= DROPOUT_SHARE * self._spans or self._solos[channel]
+        ]
         return steady if len(steady) > 1 else live

@@ -60,7 +60,7 @@ class Cutter:
             yield self._cut(min(left, self._frames))
 
     def _cut(self, frames: int) -> Block:
-        stft, waiting = self._stft, np.concatenate(self._waiting)
+        stft, waiting = self._stft, np.concatenate(self._waiting) if len(self._waiting) > 1 else self._waiting[0]
         self._waiting = [waiting[frames * stft.hop :]]
         self._frames_done += frames
         covered = waiting[: self._span(CONTEXT_FRAMES + frames + self._lookahead)]

@@ -9,6 +9,7 @@ from speech.array.matrices import TINY, by_bins, distances, loaded, power, scatt
 
 QUIET_SHARE = 0.15
 LOADING = 1e-4
+SLOTS_PER_CHANNEL = 2  # with fewer quiet slots, their covariance is nearly singular and is loaded more
 DEEPEST_FLOOR = 1e-7  # of a bin's mean power; a noise gate or a codec can leave far less
 TALKER_SNR = 20.0
 LARGEST_LOG_RATIO = 200.0
@@ -44,9 +45,10 @@ def _quiet_covariance(spectrum: np.ndarray) -> np.ndarray:
 
     smooth = uniform_filter(by_bins(lambda own: power(own).sum(axis=1), spectrum), 3)
     _, channels, frames = spectrum.shape
-    count = min(max(round(QUIET_SHARE * frames), 2 * channels), -(-frames // 2))  # too few would leave it singular
+    count = int(np.ceil(QUIET_SHARE * frames))
+    loading = max(LOADING, 1 - count / (SLOTS_PER_CHANNEL * channels))
     quiet = np.take_along_axis(spectrum, np.argpartition(smooth, count - 1)[:, None, :count], axis=2)
-    covariance = loaded(scatter(quiet, np.full((len(quiet), 1, count), 1 / count))[:, 0], LOADING)
+    covariance = loaded(scatter(quiet, np.full((len(quiet), 1, count), 1 / count))[:, 0], loading)
     floor = DEEPEST_FLOOR * (np.abs(smooth).mean(axis=1) + DEEPEST_FLOOR * smooth.mean()) + TINY
     return covariance + floor[:, None, None] * np.eye(channels)
 

@@ -16,7 +16,7 @@ SPEED_OF_SOUND = 343.0
 BIN_STEP = 2  # neighbouring bins say the same
 SLOTS_PER_FRAME = 192
 PARTS = 8  # of a frame, from low to high: a dull voice may lead only the lowest
-LEAST_SLOTS = 12  # a frame with fewer onsets is not kept
+LEAST_SLOTS, STEEP_RISE = 10, 2.0  # a frame needs this many steep onsets; noise alone makes gentle ones
 OVERSAMPLING = 4
 INVERTED_ODDS = 0.6  # a trough must be clearly the deeper to stand for inverted wiring
 CHANCE_GAIN = 0.25  # nepers
@@ -73,7 +73,7 @@ class Onsets(_Rows):
         rising = np.take_along_axis(rises, bins, axis=1) > 1
         vectors = unit_vectors(block.spectrum[BIN_STEP * bins, :, frames[:, None]], 2) * rising[..., None]
         onsets = cls(bins, vectors.astype(np.complex64), np.ones(len(bins)))
-        return onsets[(onsets.strengths >= LEAST_SLOTS) & block.whole[block.fresh]]
+        return onsets[((rises > STEEP_RISE).sum(axis=1) >= LEAST_SLOTS) & block.whole[block.fresh]]
 
     @property
     def strengths(self) -> np.ndarray:

@@ -56,9 +56,15 @@ def _unreadable(path: Path) -> AudioError:
     return AudioError(f"{path} is damaged or is not audio; export it again as WAV, FLAC, OGG, MP3 or M4A")
 
 
+class _Sequential(soundfile.SoundFile):
+    def seekable(self) -> bool:
+        """Otherwise soundfile seeks after each read, which makes an MP3 click."""
+        return False
+
+
 def _read_soundfile(path: Path) -> Iterator[tuple[np.ndarray, int]]:
     try:
-        with path.open("rb") as file, soundfile.SoundFile(file) as sound:
+        with path.open("rb") as file, _Sequential(file) as sound:
             # `blocks` would trust the stated length, which an MP3 or a file cut short overstates.
             while len(piece := sound.read(PIECE_SAMPLES, dtype="float32", always_2d=True)):
                 yield piece, sound.samplerate

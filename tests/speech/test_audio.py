@@ -6,7 +6,7 @@ from scipy.signal import ShortTimeFFT, get_window
 import speech
 from speech.audio.files import audio_files_in
 from speech.audio.level import active_level, without_digital_silence
-from speech.audio.recording import open_recording
+from speech.audio.recording import open_recording, resample
 from speech.audio.segments import seconds
 from speech.presets import PRESETS
 
@@ -116,3 +116,9 @@ def test_sdr_equals_mir_evals(sources):
     np.testing.assert_allclose(
         [speech.sdr(*pair) for pair in zip(sources, estimates, strict=True)], expected, atol=1e-3
     )
+
+
+def test_an_mp3_that_is_read_in_pieces_has_no_clicks(tmp_path, voice_audio):
+    soundfile.write(tmp_path / "talk.mp3", resample(voice_audio[0][:160_000], 16000, 44100), 44100)
+    whole = soundfile.read(tmp_path / "talk.mp3")[0]
+    np.testing.assert_allclose(open_recording(tmp_path / "talk.mp3", None).samples, whole, atol=1e-6)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+from scipy.signal import resample_poly
 
 import speech
 from speech.array import passes
@@ -48,10 +49,15 @@ def test_any_rate(talk, record, blind, worst_snr, rate, preset):
 
 def test_the_band_above_the_model_goes_to_whoever_speaks(talk, record, blind, matched):
     mixture, images, _ = record(talk(2, 4) * (np.arange(4 * RATE) // (2 * RATE) == [[0], [1]]))
-    # Read at three times the rate, the speech reaches 24 kHz.
-    out = blind(mixture, sample_rate=3 * RATE)
-    treble = np.diff(images, 4)
-    assert np.square(treble - np.diff(matched(images, out.sources), 4)).sum() < 0.2 * np.square(treble).sum()
+
+    def widened(signals):
+        """At twice the rate: the signals, and their treble mirrored about 8 kHz."""
+        treble = resample_poly(np.diff(signals, 6, prepend=np.zeros((len(signals), 6))), 2, 1, axis=1) / 64
+        return resample_poly(signals, 2, 1, axis=1), treble * (-1) ** np.arange(treble.shape[1])
+
+    sources = matched(sum(widened(images)), blind(sum(widened(mixture.T)).T, sample_rate=2 * RATE).sources)
+    expected, found = (np.fft.rfft(own)[:, 4 * 8100 :] for own in (widened(images)[1], sources))
+    assert np.linalg.norm(found - expected) < 0.3 * np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize("scale", [1e-20, 1e10])
@@ -76,6 +82,7 @@ def spoiled_channels(mixture):
         "silent": np.zeros(len(mixture)),
         "constant": np.full(len(mixture), 0.25),
         "hiss": hiss,
+        "hiss that fades in and clicks": hiss * np.minimum(np.arange(len(hiss)) / 3200, 1) + (hiss == hiss.max()),
         "hum": 0.1 * np.sin(np.arange(len(mixture)) * 2 * np.pi * 50 / RATE),
         "copy": mixture[:, 0],
         "inverted quieter copy": -0.5 * mixture[:, 1],
@@ -96,6 +103,17 @@ def test_one_microphone_asks_for_enrolment(scene, blind, kind):
         blind(mono)
 
 
+def test_a_track_for_each_talker_loses_nobody_in_their_pauses(talk, blind, worst_snr):
+    tracks = 0.05 * talk(3, 4)
+    tracks[0, :RATE] = 0
+    assert worst_snr(tracks, blind(tracks.T, 3).sources) > 8
+
+
+def test_too_short_a_recording_is_refused(scene, blind):
+    with pytest.raises(speech.AudioError, match=r"shorter than 0\.5 s"):
+        blind(scene[0][:7999])
+
+
 def test_a_microphone_may_be_inverted_or_louder(scene, blind, worst_snr):
     assert worst_snr(scene[1], blind(scene[0] * [1, -1, 3]).sources) > worst_snr(scene[1], blind(scene[0]).sources) - 1
 
@@ -108,7 +126,7 @@ def test_talkers_who_differ_only_in_panning_are_both_kept(talk, blind, worst_snr
 
 
 @pytest.mark.parametrize("options", [{}, {"preset": "paper"}, {"latency": 0.5}], ids=str)
-@pytest.mark.parametrize("length", [3, 500, 5000])
+@pytest.mark.parametrize("length", [8000, 20001])
 @pytest.mark.parametrize("kind", ["silence", "noise", "click"])
 def test_recordings_without_speech_give_quiet_finite_outputs(blind, kind, length, options):
     mixture = np.random.default_rng(0).normal(size=(length, 2)) * (kind != "silence")
@@ -133,10 +151,11 @@ def test_a_file_goes_from_disk_to_disk(scene, blind, tmp_path):
     out, expected = speech.separate(tmp_path / "array.wav", talkers=2, output=tmp_path / "out"), blind(scene[0])
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["talker1.wav", "talker2.wav"]
     np.testing.assert_array_equal(soundfile.read(tmp_path / "out/talker2.wav")[0], expected.sources[1])
-    np.testing.assert_array_equal(out.sources, expected.sources)
-    np.testing.assert_array_equal(out.activity, expected.activity)
     with pytest.raises(speech.OutputError, match="already exists"):
         speech.separate(tmp_path / "array.wav", talkers=2, output=tmp_path / "out")
+    blind(scene[0][RATE:], output=tmp_path / "out", overwrite=True)
+    np.testing.assert_array_equal(out.sources, expected.sources)
+    np.testing.assert_array_equal(out.activity, expected.activity)
 
 
 def test_memory_does_not_grow_with_the_recording(talk, record, tmp_path, monkeypatch):
