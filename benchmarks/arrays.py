@@ -36,9 +36,16 @@ WINDOWS = (512, 1024, 2048, 4096)
 SEARCHED = {
     "AuxIVA": list(product(WINDOWS, (0, 1, 4), ("laplace", "gauss"))),
     "ILRMA": list(product(WINDOWS, (0, 1, 4), (2, 8))),
-    "FastMNMF2": list(product(WINDOWS, (1,), (4, 16))),
+    "FastMNMF2": list(product(WINDOWS[1:], (1,), (4, 16))),
 }
-TUNED = {}  # what `tune` prints
+TUNED = {  # what `tune` found
+    ("AuxIVA", "tetra"): (512, 0, "gauss"),
+    ("AuxIVA", "wide"): (512, 1, "gauss"),
+    ("ILRMA", "tetra"): (1024, 1, 2),
+    ("ILRMA", "wide"): (1024, 1, 2),
+    ("FastMNMF2", "tetra"): (2048, 1, 4),
+    ("FastMNMF2", "wide"): (2048, 1, 4),
+}
 
 
 class Scene:
@@ -95,7 +102,7 @@ def tune(scenes: list[Scene]) -> None:
     def sdr_gain(name: str, settings: tuple, scene: Scene) -> float:
         try:
             return scene.gains(peer(name, settings, scene))[-1]
-        except (np.linalg.LinAlgError, ValueError):  # ILRMA can diverge
+        except (np.linalg.LinAlgError, ValueError):  # a peer can diverge
             return -np.inf
 
     header("Peer", "Array", "Best settings", "SDR", "Worst SDR")
@@ -160,8 +167,9 @@ def main() -> None:
     parser.add_argument("task", choices=["reverberation", "tune", "peers"])
     parser.add_argument("scenes", type=Path)
     parser.add_argument("--plot", type=Path)
+    parser.add_argument("--only", default="*", help="a pattern for the scenes' names")
     args = parser.parse_args()
-    scenes = [Scene(path.parent) for path in sorted(args.scenes.glob("*/mix.flac"))]
+    scenes = [Scene(path.parent) for path in sorted(args.scenes.glob(f"{args.only}/mix.flac"))]
     {"reverberation": partial(reverberation, plot=args.plot), "tune": tune, "peers": peers}[args.task](scenes)
 
 

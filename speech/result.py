@@ -73,7 +73,7 @@ def written(
                 spool.flush()
         shapes = (length, len(names)), (len(grid.times), len(names), len(grid.frequencies))
         sources, activity = (
-            np.asarray(np.memmap(spool, np.float32, "c", shape=shape)).swapaxes(0, 1)
+            np.asarray(np.memmap(spool, np.float32, "r+", shape=shape)).swapaxes(0, 1)
             for spool, shape in zip(spools, shapes, strict=True)
         )
     return Separation(sources, sample_rate, names, activity, *grid)
