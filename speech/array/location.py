@@ -15,6 +15,7 @@ SPARE_PLACES = 2  # remembered beside the talkers, in case they grow into one
 FRAMES_PER_PLACE = 48
 DISTINCT_FRAMES = 3  # a talker's place fits this many frames better than any other place, by a margin
 MARGIN, ONLINE_MARGIN = 0.4, 1.9  # online, some talkers have yet to come, and an echo would take their output
+SETTLED_FRAMES = 100
 KEEPING = 2 / 3  # of the margin, for one who is seated
 ALIKE = 0.25  # a talker with this share of a seat's frames may be its owner
 
@@ -55,10 +56,12 @@ class Locator:
         parts = np.concatenate([parts, onsets.fits(further, self._frequencies, self.field)])
         fits = parts.sum(axis=2)
 
-        talkers = _distinct(fits, _choose(parts, onsets, self._talkers), self._margin)
+        # Among few frames, a lead is less likely to be chance.
+        margin = self._margin * min(onsets.weights.sum() / SETTLED_FRAMES, 1) ** 0.25
+        talkers = _distinct(fits, _choose(parts, onsets, self._talkers), margin)
         seats = self._seat(fits[:, fresh:], onsets.weights[fresh:], talkers, list(range(first_seated, len(fits))))
         self.places = proposals[seats]
-        self.taken = np.array(sorted(map(seats.index, _distinct(fits, seats, KEEPING * self._margin))))
+        self.taken = np.array(sorted(map(seats.index, _distinct(fits, seats, KEEPING * margin))))
         remembered = _choose(parts, onsets, self._talkers + SPARE_PLACES)
         self._proposals, self._onsets = proposals[remembered], _thinned(onsets, fits[remembered].argmax(axis=0))
 
