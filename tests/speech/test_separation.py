@@ -236,12 +236,12 @@ def test_case_28_an_interrupted_write_leaves_the_earlier_result(tmp_path, monkey
     before = {path: path.read_bytes() for path in result("a", "b").save(tmp_path)}
     written = []
 
-    def fail_on_the_second(path, *args, **kwargs):
-        written.append(path.write_bytes(b"RIFF"))
+    def fail_on_the_second(file, samples):
+        written.append(file)
         if len(written) == 2:
             raise failure
 
-    monkeypatch.setattr(soundfile, "write", fail_on_the_second)
+    monkeypatch.setattr(soundfile.SoundFile, "write", fail_on_the_second)
     with pytest.raises(seen):
         result("a", "b", peak=0.5).save(tmp_path, overwrite=True)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
