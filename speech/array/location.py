@@ -31,6 +31,7 @@ class Locator:
     def __init__(self, talkers: int, frequencies: np.ndarray, spacing: float | None, online: bool) -> None:
         self._talkers, self._frequencies, self._margin = talkers, frequencies, ONLINE_MARGIN if online else MARGIN
         self._longest_delay = min(SPACING_SLACK * (spacing or np.inf) / SPEED_OF_SOUND, LONGEST_DELAY)
+        self._opening = online
         self._onsets: Onsets | None = None
         self._proposals: Places | None = None
         self.places: Places | None = None
@@ -43,7 +44,8 @@ class Locator:
         self.field = self.field + by_bins(
             lambda x, weights: scatter(unit_vectors(x, 1), weights)[:, 0], spectrum, heard
         )
-        if not len(onsets := Onsets.of(block, levels.rises)):
+        opening, self._opening = self._opening, False
+        if not len(onsets := Onsets.of(block, levels.rises, opening)):
             return
         spans, strengths = np.array_split(np.arange(len(onsets)), min(MOST_PROPOSALS, len(onsets))), onsets.strengths
         proposals = self._places_of(onsets[[span[strengths[span].argmax()] for span in spans]]).joined(self._proposals)

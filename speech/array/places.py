@@ -66,14 +66,18 @@ class Onsets(_Rows):
     weights: np.ndarray  # (N,): how many frames each stands for
 
     @classmethod
-    def of(cls, block: Block, rises: np.ndarray) -> Self:
+    def of(cls, block: Block, rises: np.ndarray, opening: bool) -> Self:
+        """`opening` marks the first block of a stream."""
         rises, frames = rises[::BIN_STEP, block.fresh].T, np.arange(block.fresh.start, block.fresh.stop)
         count = min(SLOTS_PER_FRAME, rises.shape[1] // PARTS * PARTS)
         bins = np.sort(np.argpartition(-rises, count - 1)[:, :count])
         rising = np.take_along_axis(rises, bins, axis=1) > 1
         vectors = unit_vectors(block.spectrum[BIN_STEP * bins, :, frames[:, None]], 2) * rising[..., None]
         onsets = cls(bins, vectors.astype(np.complex64), np.ones(len(bins)))
-        return onsets[((rises > STEEP_RISE).sum(axis=1) >= LEAST_SLOTS) & block.whole[block.fresh]]
+        spoken = (rises > STEEP_RISE).sum(axis=1) >= LEAST_SLOTS
+        if opening and spoken.any():  # the speech has passed for noise so far, which flattens its onsets
+            spoken = onsets.strengths >= LEAST_SLOTS
+        return onsets[spoken & block.whole[frames]]
 
     @property
     def strengths(self) -> np.ndarray:

@@ -6,7 +6,6 @@ import pytest
 import speech
 
 RATE = 16000
-SETTLED = np.s_[:, RATE:]  # talkers who start together share an output in the first block
 
 
 def stream_of(channels=3, **options):
@@ -32,10 +31,9 @@ def test_pieces_of_any_size_give_what_separate_gives(scene, blind):
     np.testing.assert_array_equal(np.hstack([*parts, stream.finish()]), blind(scene[0], latency=1).sources)
 
 
-def test_online_comes_close_to_offline_once_the_talkers_are_found(talk, record, blind, worst_snr):
+def test_online_comes_close_to_offline(talk, record, blind, worst_snr):
     mixture, images, _ = record(talk(2, 12))
-    online, offline = (blind(mixture, latency=latency).sources[SETTLED] for latency in (1, None))
-    assert worst_snr(images[SETTLED], online) > worst_snr(images[SETTLED], offline) - 2
+    assert worst_snr(images, blind(mixture, latency=1).sources) > worst_snr(images, blind(mixture).sources) - 2
 
 
 def test_talkers_take_the_outputs_as_they_come_and_keep_them_through_silence(talk, record, blind):
@@ -50,7 +48,7 @@ def test_talkers_take_the_outputs_as_they_come_and_keep_them_through_silence(tal
 def test_a_stream_survives_a_silent_or_copied_first_channel(scene, worst_snr, extra):
     stream = stream_of(4)
     sources = np.hstack([stream.push(np.column_stack([extra * scene[0][:, 0], scene[0]])), stream.finish()])
-    assert worst_snr(scene[1][SETTLED], sources[SETTLED]) > 9
+    assert worst_snr(scene[1], sources) > 9
 
 
 def test_bad_input_is_refused_and_the_stream_goes_on(scene):
