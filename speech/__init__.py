@@ -22,6 +22,7 @@ from speech.mono.trained import TrainedModel
 from speech.result import Separation
 from speech.separation import separate
 from speech.training import train
+from speech.turns import Turn
 
 __all__ = [
     "RECONSTRUCTIONS",
@@ -38,6 +39,7 @@ __all__ = [
     "Stream",
     "TalkerBeliefs",
     "TrainedModel",
+    "Turn",
     "enroll",
     "factorial_hmm",
     "load",

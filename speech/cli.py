@@ -1,6 +1,7 @@
 """The `speech` command."""
 
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,8 @@ from typer import Argument, Option
 import pgm
 import speech
 import speech.demo
+from speech.arguments import loaded, noise_from, speakers_from, start_and_end
+from speech.audio.segments import Span
 from speech.enrolment import default_name
 from speech.outputs import check_free, file_stems
 from speech.result import output_paths
@@ -17,7 +20,7 @@ from speech.result import output_paths
 DEMO_FOLDER = Path("speech-demo")
 
 app = typer.Typer(
-    help="Separate talkers: two enrolled ones on one microphone, or any on several. Start with `speech demo`.",
+    help="Separate talkers: enrolled ones on one microphone, or unknown ones on several. Start with `speech demo`.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -61,20 +64,19 @@ def enroll(
     name = default_name(audio) if name is None else name
     output = output or Path(f"{file_stems([name])[0]}.npz")
     check_free([output], overwrite)
-    segments = [_start_and_end(text) for text in segment] if segment else None
+    segments = [start_and_end(text) for text in segment] if segment else None
     speaker = speech.enroll(audio, name=name, segments=segments, states=states, preset=preset, progress=not quiet)
     typer.echo(f"{speaker.save(output, overwrite=overwrite)}: {speaker.name}, {speaker.states} states")
 
 
 @app.command()
 def train(
-    first: Annotated[Path, Argument(help="A file or folder of one talker's clean speech.")],
-    second: Annotated[Path, Argument(help="The same for the other talker.")],
+    audio: Annotated[list[Path], Argument(help="For each of two or more talkers, a file or folder of clean speech.")],
     output: Annotated[
         Path | None, Option("--output", "-o", help="The model file; FIRST+SECOND.npz by default.")
     ] = None,
     method: Annotated[str, Option(help="dcrf, jointcrf or fhmm-gmm.")] = "dcrf",
-    name: Annotated[list[str] | None, Option(help="The talkers' names. Give it twice, or not at all.")] = None,
+    name: Annotated[list[str] | None, Option(help="The talkers' names. Give it for each, or not at all.")] = None,
     preset: Annotated[str, Option(help="default, or paper for the thesis's settings.")] = "default",
     states: Annotated[
         int | None, Option(help="Each talker's states; by default they follow the amount of speech.")
@@ -93,12 +95,12 @@ def train(
     overwrite: Overwrite = False,
     quiet: Quiet = False,
 ) -> None:
-    """Learn to separate two talkers from mixtures of their speech, and write a model file."""
-    names = name or [default_name([first]), default_name([second])]
+    """Learn to separate talkers from mixtures of their speech, and write a model file."""
+    names = name or [default_name([own]) for own in audio]
     output = output or Path(f"{'+'.join(file_stems(names))}.npz")
     check_free([output], overwrite)
     model = speech.train(
-        [first, second],
+        audio,
         method=method,
         preset=preset,
         names=names,
@@ -122,13 +124,30 @@ def train(
 @app.command()
 def separate(
     mixture: Annotated[Path, Argument(help="The recording.")],
-    speaker: Annotated[list[Path] | None, Option("--speaker", "-s", help="A model file. Give it twice.")] = None,
+    speaker: Annotated[
+        list[str] | None,
+        Option(
+            "--speaker",
+            "-s",
+            help="Once for each talker: a model file; NAME=0:10-1:05, where they speak alone in this recording "
+            "(several parts with commas); or NAME=AUDIO, a file or folder of their speech.",
+        ),
+    ] = None,
     model: Annotated[Path | None, Option("--model", "-m", help="A trained model, in place of the speakers.")] = None,
     talkers: Annotated[int | None, Option(help="How many speak. Alone, it asks for blind separation.")] = None,
     output: Annotated[Path, Option("--output", "-o", help="The folder for one WAV per talker.")] = Path("separated"),
     gain: Annotated[
-        list[float] | None, Option(help="A talker's level in dB, once per speaker; equal by default.")
+        list[float] | None, Option(help="A talker's level in dB, once per speaker; estimated by default.")
     ] = None,
+    noise: Annotated[
+        str | None, Option(help="The noise alone: a file, or a part of this recording such as 0:00-0:08.")
+    ] = None,
+    adapt: Annotated[
+        bool | None,
+        Option(help="Fit the gains, the channel and the noise; on, except under the paper preset.", show_default=False),
+    ] = None,
+    start: Annotated[str | None, Option(help="Separate only from this time, such as 12:30.")] = None,
+    end: Annotated[str | None, Option(help="Separate only up to this time.")] = None,
     preset: Annotated[str | None, Option(help="default or paper; by default that of the speakers.")] = None,
     inference: Annotated[
         str | None, Option(help="exact, lbp, smf, one-pass or prior; blind: turbo, time, frequency or prior.")
@@ -142,18 +161,23 @@ def separate(
     overwrite: Overwrite = False,
     quiet: Quiet = False,
 ) -> None:
-    """Separate a recording into one WAV file for each talker."""
-    if len(speaker or ()) != (0 if model or (talkers is not None and not speaker) else 2):
+    """Separate a recording into one WAV file for each talker, and write who spoke when as RTTM."""
+    if bool(speaker) == bool(model) and (speaker or talkers is None):
         raise speech.OptionError(
-            "give --speaker twice, with files from `speech enroll`; or --model, from `speech train`; "
-            "or --talkers, for a recording with several microphones"
+            "give --speaker for each talker, as NAME=START-END or a file from `speech enroll`; "
+            "or --model, from `speech train`; or --talkers, for a recording with several microphones"
         )
+    Span.between(start, end, str(mixture))  # refused before any enrolment
     result = speech.separate(
         mixture,
-        speakers=[_loaded(path, speech.Speaker) for path in speaker] if speaker else None,
-        model=_loaded(model, speech.TrainedModel) if model else None,
+        speakers=speakers_from(speaker, mixture, preset, output, overwrite, not quiet) if speaker else None,
+        model=loaded(model, speech.TrainedModel) if model else None,
         talkers=talkers,
         gains=gain or None,
+        noise=noise_from(noise),
+        adapt=adapt,
+        start=start,
+        end=end,
         preset=preset,
         inference=inference,
         leave_one_out=leave_one_out,
@@ -166,35 +190,22 @@ def separate(
         overwrite=overwrite,
         progress=not quiet,
     )
-    for path in output_paths(output, result.names):
+    *sources, turns = output_paths(output, result.names)
+    for path in sources:
         typer.echo(path)
+    if not quiet:
+        typer.echo(f"Who spoke when: {turns}", err=True)  # a script may read the output as the list of WAV files
 
 
 def _count(candidates: str | None) -> Any:
     return int(candidates) if candidates and candidates.isdecimal() else candidates
 
 
-def _loaded(path: Path, kind: type) -> Any:
-    if not isinstance(loaded := speech.load(path), kind):
-        what = (
-            "one speaker; give it with --speaker"
-            if kind is speech.TrainedModel
-            else "a trained model; give it with --model"
-        )
-        raise speech.OptionError(f"{path} holds {what}")
-    return loaded
-
-
-def _start_and_end(text: str) -> tuple[str, str]:
-    start, dash, end = text.partition("-")
-    if not dash:
-        raise speech.OptionError(f"cannot read the segment {text!r}; write it as START-END, such as 0:10-1:05")
-    return start, end
-
-
 def main() -> None:
     try:
-        app()
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: typer.echo(f"speech: {message}", err=True)
+            app()
     except (speech.Error, pgm.Error) as error:
         typer.echo(f"speech: {error}", err=True)
         sys.exit(1)

@@ -4,23 +4,26 @@ import os
 from collections.abc import Iterable, Sequence
 from numbers import Number
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from speech.audio.downmix import open_spans
 from speech.audio.files import audio_files_in, is_folder
 from speech.audio.front_end import FrontEnd
 from speech.audio.level import active_level, centred, without_digital_silence
-from speech.audio.recording import Audio, open_recording, resample
-from speech.audio.segments import Segment, cut
-from speech.errors import AudioError, OptionError, choose, whole_number
+from speech.audio.recording import Audio, label_of
+from speech.audio.resampling import bandwidth_between, resample
+from speech.audio.segments import Segment, Span, spans_of
+from speech.errors import AudioError, ModelError, OptionError, choose, whole_number
 from speech.mono.hmm import fit, round_count
+from speech.mono.noise import Noise
 from speech.mono.speaker import Speaker
 from speech.presets import PRESETS
 from speech.progress import progress_bar
 
 MOST_STATES = 4096
-LEAST_SECONDS = 1.0
+LEAST_SECONDS, LEAST_NOISE_SECONDS = 1.0, 0.25
 ADDED_SECONDS = 3000  # at most this much speech is added by changing its speed
 LEAST_FRAMES_PER_STATE, USUAL_FRAMES_PER_STATE = 4, 10
 
@@ -56,6 +59,26 @@ def enroll(
     return speaker_from(clean, states, preset, progress)
 
 
+def enrolled_noise(noise: Audio | Segment | Speaker, mixture: Audio, sample_rate: int | None, like: Speaker) -> Noise:
+    """From a recording of the noise alone, its model, or a segment of the mixture. Arrays share `sample_rate`."""
+    if isinstance(noise, Speaker):
+        if noise.front_end != like.front_end:
+            raise ModelError(f"the noise and {like.name!r} have different front ends; enrol both with the same preset")
+        return Noise.of_states(noise)
+    is_segment = (
+        isinstance(noise, tuple | list) and len(noise) == 2 and all(isinstance(own, str | Number) for own in noise)
+    )
+    audio, segments = cast("tuple[Audio, Any]", (mixture, [noise]) if is_segment else (noise, None))
+    rate = None if isinstance(audio, str | os.PathLike) else sample_rate
+    clean, front_end = clean_speech(audio, rate, "noise", segments, like.front_end, False), like.front_end
+    frames = [
+        front_end.transform(own) for own in clean.utterances if len(own) >= LEAST_NOISE_SECONDS * front_end.sample_rate
+    ]
+    if not frames:
+        raise AudioError(f"{clean.label} has too little sound; give at least {LEAST_NOISE_SECONDS} s of the noise")
+    return Noise.of_frames(front_end.features(np.concatenate(frames)), front_end)
+
+
 def checked_states(states: int | None) -> int | None:
     return None if states is None else whole_number("states", states, 2, MOST_STATES)
 
@@ -78,14 +101,14 @@ def clean_speech(
 
     utterances, bandwidth = [], front_end.sample_rate / 2
     for source in progress_bar(sources, f"Reading {name}", "files", progress, leave=False):
-        recording = open_recording(source, sample_rate)
-        for part in [recording] if segments is None else cut(recording, segments):
+        spans = [Span()] if segments is None else spans_of(segments, label_of(source))
+        for part in open_spans(source, sample_rate, spans):
             samples = centred(without_digital_silence(part.samples, part.sample_rate))
             samples = resample(samples, part.sample_rate, front_end.sample_rate)
             if level := active_level(samples, front_end.sample_rate):
                 utterances.append(samples / level)
-                bandwidth = min(bandwidth, part.bandwidth_at(front_end.sample_rate))
-    return CleanSpeech(name, utterances, bandwidth, recording.label if len(sources) == 1 else f"the audio of {name!r}")
+                bandwidth = min(bandwidth, bandwidth_between(part.sample_rate, front_end.sample_rate))
+    return CleanSpeech(name, utterances, bandwidth, label_of(source) if len(sources) == 1 else f"the audio of {name!r}")
 
 
 def speaker_from(clean: CleanSpeech, states: int | None, preset: str, progress: bool) -> Speaker:

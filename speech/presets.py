@@ -38,9 +38,18 @@ class Preset:
     candidates: int | None
     inference: str
     reconstruction: str
+    adapts: bool
 
     # Training
     training: Training
+
+    def inference_for(self, talkers: int) -> str:
+        return affordable(self.inference, talkers)
+
+
+def affordable(inference: str, talkers: int) -> str:
+    """The cost of exact inference is exponential in the number of coupled talkers."""
+    return "lbp" if inference == "exact" and talkers > 2 else inference
 
 
 PRESETS = {
@@ -56,6 +65,7 @@ PRESETS = {
         candidates=128,
         inference="exact",
         reconstruction="blend",
+        adapts=True,
         training=Training(
             from_factorial_hmm=True,
             mixtures=600,
@@ -83,6 +93,7 @@ PRESETS = {
         candidates=None,
         inference="one-pass",
         reconstruction="mmse",
+        adapts=False,
         training=Training(
             from_factorial_hmm=False,
             mixtures=2000,

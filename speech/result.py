@@ -11,6 +11,7 @@ import numpy as np
 
 from speech.audio.files import wav_writer, write_wav
 from speech.outputs import PathLike, drafts_of, file_stems
+from speech.turns import Turn, TurnFinder, rttm
 
 
 class Grid(NamedTuple):
@@ -18,12 +19,34 @@ class Grid(NamedTuple):
     frequencies: np.ndarray
 
 
+class Piece(NamedTuple):
+    """The next part of a result."""
+
+    sources: np.ndarray  # (K, samples)
+    activity: np.ndarray | None = None  # (K, T, F)
+    levels: np.ndarray | None = None  # (K, seconds)
+
+
+class Outline(NamedTuple):
+    """What is known of a result before the work."""
+
+    names: tuple[str, ...]
+    sample_rate: int
+    length: int
+    recording: str
+    first_second: float
+    grid: Grid | None = None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Separation:
     """`sources` is float32 (talkers, samples), in the order of `names`, at the input's length, rate and level.
 
-    After blind separation, `activity` is float32 (talkers, T, F): the probability that a talker owns the slot at
-    `times` (seconds) and `frequencies` (Hz). What the talkers leave of 1 is the noise's. Otherwise these are None.
+    `turns` says who spoke when in the recording that is called `recording`.
+
+    With enrolled speakers, `levels` is (talkers, seconds): the level in dB of full scale at which each was taken to
+    speak. After blind separation, `activity` is float32 (talkers, T, F): the probability that a talker owns the slot
+    at `times` (seconds) and `frequencies` (Hz). What the talkers leave of 1 is the noise's. Otherwise these are None.
     """
 
     sources: np.ndarray
@@ -32,14 +55,22 @@ class Separation:
     activity: np.ndarray | None = None
     times: np.ndarray | None = None
     frequencies: np.ndarray | None = None
+    levels: np.ndarray | None = None
+    turns: tuple[Turn, ...] | None = None
+    recording: str = "recording"
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> list[Path]:
-        """Write one float WAV file per talker, named after them. Files are replaced only with `overwrite=True`."""
+        """Write a float WAV file named after each talker, and the turns as RTTM. Returns the WAV files' paths.
+
+        Files are replaced only with `overwrite=True`.
+        """
         paths = output_paths(folder, self.names)
-        with drafts_of(paths, overwrite) as drafts:
-            for draft, source in zip(drafts, self.sources, strict=True):
+        with drafts_of(paths[:-1] if self.turns is None else paths, overwrite) as drafts:
+            for draft, source in zip(drafts, self.sources, strict=False):
                 write_wav(draft, source, self.sample_rate)
-        return paths
+            if self.turns is not None:
+                _write_turns(drafts[-1], self)
+        return paths[:-1]
 
     def __repr__(self) -> str:
         seconds = self.sources.shape[1] / self.sample_rate
@@ -47,33 +78,63 @@ class Separation:
 
 
 def output_paths(folder: PathLike, names: Iterable[str]) -> list[Path]:
-    return [Path(folder) / f"{stem}.wav" for stem in file_stems(names)]
+    """Each talker's audio, and last the turns."""
+    stems = file_stems(names)
+    return [Path(folder, name) for name in (*(f"{s}.wav" for s in stems), f"{file_stems(['+'.join(stems)])[0]}.rttm")]
 
 
-Pieces = Iterable[tuple[np.ndarray, np.ndarray]]  # (K, samples) of the sources, and (K, T, F) of the activity
+def _write_turns(path: Path, result: Separation) -> None:
+    path.write_text(rttm(result.turns or (), result.names, result.recording), "utf-8", newline="\n")
 
 
-def gathered(pieces: Pieces, sample_rate: int, names: tuple[str, ...], grid: Grid) -> Separation:
-    sources, activity = (np.concatenate(parts, axis=1) for parts in zip(*pieces, strict=True))
-    return Separation(sources, sample_rate, names, activity, *grid)
+class _Notes:
+    """The parts of a result that are small enough to hold."""
+
+    def __init__(self, outline: Outline) -> None:
+        self._outline, self._turns = outline, TurnFinder(outline.names, outline.sample_rate)
+        self._levels: list[np.ndarray] = []
+
+    def add(self, piece: Piece) -> None:
+        self._turns.add(piece.sources)
+        if piece.levels is not None:
+            self._levels.append(piece.levels)
+
+    def result(self, sources: np.ndarray, activity: np.ndarray | None) -> Separation:
+        names, sample_rate, _, recording, first_second, grid = self._outline
+        times, frequencies = grid or (None, None)
+        levels, turns = np.hstack(self._levels) if self._levels else None, self._turns.turns(first_second)
+        return Separation(sources, sample_rate, names, activity, times, frequencies, levels, turns, recording)
 
 
-def written(
-    pieces: Pieces, length: int, sample_rate: int, names: tuple[str, ...], grid: Grid, folder: PathLike, overwrite: bool
-) -> Separation:
+def gathered(pieces: Iterable[Piece], outline: Outline) -> Separation:
+    notes, sources, done = _Notes(outline), np.empty((len(outline.names), outline.length), np.float32), 0
+    activity = []
+    for piece in pieces:
+        notes.add(piece)
+        sources[:, done:][:, : piece.sources.shape[1]] = piece.sources
+        done += piece.sources.shape[1]
+        activity += [] if piece.activity is None else [piece.activity]
+    return notes.result(sources, np.concatenate(activity, axis=1) if activity else None)
+
+
+def written(pieces: Iterable[Piece], outline: Outline, folder: PathLike, overwrite: bool) -> Separation:
     """The result is mapped from nameless files in the folder, so it holds no memory and outlives the named ones."""
-    with drafts_of(output_paths(folder, names), overwrite) as drafts, ExitStack() as stack:
-        files = [stack.enter_context(wav_writer(draft, length, sample_rate)) for draft in drafts]
-        spools = [stack.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in range(2)]
+    notes, talkers, grid = _Notes(outline), len(outline.names), outline.grid
+    shapes = [(outline.length, talkers), *([(len(grid.times), talkers, len(grid.frequencies))] if grid else [])]
+    with drafts_of(output_paths(folder, outline.names), overwrite) as drafts, ExitStack() as stack:
+        files = [stack.enter_context(wav_writer(draft, outline.length, outline.sample_rate)) for draft in drafts[:-1]]
+        spools = [stack.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in shapes]
         for piece in pieces:
-            for file, source in zip(files, piece[0], strict=True):
+            notes.add(piece)
+            for file, source in zip(files, piece.sources, strict=True):
                 file.write(source)
-            for spool, part in zip(spools, piece, strict=True):
+            for spool, part in zip(spools, (own for own in piece if own is not None), strict=False):
                 spool.write(part.swapaxes(0, 1).tobytes())
                 spool.flush()
-        shapes = (length, len(names)), (len(grid.times), len(names), len(grid.frequencies))
-        sources, activity = (
+        mapped = [
             np.asarray(np.memmap(spool, np.float32, "r+", shape=shape)).swapaxes(0, 1)
             for spool, shape in zip(spools, shapes, strict=True)
-        )
-    return Separation(sources, sample_rate, names, activity, *grid)
+        ]
+        result = notes.result(mapped[0], mapped[1] if grid else None)
+        _write_turns(drafts[-1], result)
+    return result

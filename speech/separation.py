@@ -1,9 +1,12 @@
 """`speech.separate`: it checks the options, and takes the way of enrolled speakers or that of an array."""
 
+import os
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Real
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -13,17 +16,20 @@ from speech.array.channels import Microphones
 from speech.array.options import checked_settings
 from speech.array.passes import grid_of, separated
 from speech.array.separator import Settings
-from speech.audio.recording import Audio, open_recording
+from speech.audio.downmix import Downmix
+from speech.audio.recording import Audio, label_of
+from speech.audio.segments import Segment, Span, Time
+from speech.enrolment import enrolled_noise
 from speech.errors import ModelError, OptionError, choose
 from speech.mono.beliefs import check_inference
-from speech.mono.candidates import candidate_count
+from speech.mono.candidates import candidate_count, usual_candidates
 from speech.mono.model import Model, factorial_hmm
 from speech.mono.reconstruction import RECONSTRUCTIONS, Reconstruction
 from speech.mono.separator import Separator
 from speech.mono.speaker import Speaker
 from speech.outputs import PathLike, check_free
 from speech.presets import PRESETS, Preset
-from speech.result import Separation, gathered, output_paths, written
+from speech.result import Grid, Outline, Piece, Separation, gathered, output_paths, written
 
 WIDEST_GAINS_DB = 120
 
@@ -36,6 +42,8 @@ def separate(
     model: Model | None = None,
     talkers: int | None = None,
     gains: Sequence[float] | None = None,
+    noise: Audio | Segment | Speaker | None = None,
+    adapt: bool | None = None,
     preset: str | None = None,
     inference: Any = None,
     leave_one_out: bool = False,
@@ -44,6 +52,8 @@ def separate(
     likelihood_weight: float | None = None,
     mic_spacing: float | None = None,
     latency: float | None = None,
+    start: Time | None = None,
+    end: Time | None = None,
     output: PathLike | None = None,
     overwrite: bool = False,
     progress: bool = False,
@@ -52,8 +62,11 @@ def separate(
 
     With `speakers` or a `model`, several channels are treated as one:
 
-    speakers: two results of `enroll` or `load`. Give these or `model`, from `train` or your own.
-    gains: each talker's level in dB, of which only the difference matters. By default they are equally loud.
+    speakers: one to eight results of `enroll` or `load`. Give these or `model`, from `train` or your own.
+    gains: each talker's level in dB, of which only the difference matters. By default they are estimated.
+    noise: the noise alone: a recording, what `enroll` made of one, or the (start, end) of a part of the mixture.
+        By default it is found in the mixture.
+    adapt: whether the gains, the channel and the noise are fitted to the recording.
     preset: "default" or "paper", which fills in the options left as None. By default, that of the speakers.
     inference: "exact", "lbp", "smf", "one-pass", "prior", or a `pgm` method object.
     leave_one_out: infer each frame's states from all the other frames alone.
@@ -69,8 +82,10 @@ def separate(
     mic_spacing: the largest distance between two microphones, in metres, if you know it.
     latency: separate block-online, using no audio more than this many seconds ahead of a sample.
 
-    output: a folder in which to save the result, replacing files only with `overwrite`.
+    start, end: separate only this part. Times are seconds, or text such as "1:05".
+    output: a folder to which the result is written as it comes, replacing files only with `overwrite`.
     """
+    span = Span.between(start, end, label_of(mixture))
     if speakers is None and model is None:
         if talkers is None:
             raise OptionError(
@@ -80,13 +95,15 @@ def separate(
         _refuse(
             "needs enrolled speakers",
             gains=gains,
+            noise=noise,
+            adapt=adapt,
             leave_one_out=leave_one_out or None,
             reconstruction=reconstruction,
             candidates=candidates,
             likelihood_weight=likelihood_weight,
         )
         blind = checked_settings(talkers, preset, inference, mic_spacing, latency)
-        return _separate_blindly(mixture, sample_rate, blind, output, overwrite, progress)
+        return _separate_blindly(mixture, sample_rate, span, blind, output, overwrite, progress)
     _refuse("is for blind separation, with talkers= and no speakers", mic_spacing=mic_spacing, latency=latency)
     if speakers is not None and model is not None:
         raise OptionError("give either speakers= or model=, not both; a model holds its own speakers")
@@ -102,36 +119,38 @@ def separate(
         chosen = replace(chosen, graph=partial(factorial_hmm, weight=_weight(likelihood_weight, settings)))
     if reconstruction is None:
         reconstruction = chosen.reconstruction or settings.reconstruction
-    separator = Separator(
-        chosen,
-        _gains(gains, len(chosen.speakers)),
-        _inference(inference, leave_one_out, reconstruction) or chosen.inference or settings.inference,
-        candidate_count(candidates, settings.candidates),
-        leave_one_out,
-        reconstruction if callable(reconstruction) else choose("reconstruction", reconstruction, RECONSTRUCTIONS),
+    names, count = tuple(speaker.name for speaker in chosen.speakers), len(chosen.speakers)
+    inference = (
+        _inference(inference, leave_one_out, reconstruction) or chosen.inference or settings.inference_for(count)
     )
-    names = tuple(speaker.name for speaker in chosen.speakers)
     if output is not None:
         check_free(output_paths(output, names), overwrite)
-
-    recording = open_recording(mixture, sample_rate)
+    separator = Separator(
+        chosen,
+        _gains(gains, count),
+        inference,
+        candidate_count(candidates, usual_candidates(settings.candidates, inference, count, chosen.coupled)),
+        leave_one_out,
+        reconstruction if callable(reconstruction) else choose("reconstruction", reconstruction, RECONSTRUCTIONS),
+        _adapts(adapt, noise is not None, chosen, settings),
+        None if noise is None else enrolled_noise(noise, mixture, sample_rate, chosen.speakers[0]),
+    )
+    recording = Downmix.of(mixture, sample_rate, span)
     try:
-        result = Separation(separator.separate(recording, progress), recording.sample_rate, names)
+        return _result(separator.separate(recording, progress), recording, names, None, output, overwrite)
     except pgm.TooLarge as error:
         raise OptionError("the model needs more memory than there is; use fewer candidates or states") from error
     except pgm.ImpossibleEvidence as error:
         raise ModelError(
-            f"the model's hard zeros leave no sequence of states for {recording.label}; "
+            f"the model's hard zeros leave no sequence of states for {label_of(mixture)}; "
             'smooth them, or try candidates="all"'
         ) from error
-    if output is not None:
-        result.save(output, overwrite=overwrite)
-    return result
 
 
 def _separate_blindly(
     mixture: Audio,
     sample_rate: int | None,
+    span: Span,
     settings: Settings,
     output: PathLike | None,
     overwrite: bool,
@@ -140,11 +159,37 @@ def _separate_blindly(
     names = tuple(f"talker{number + 1}" for number in range(settings.talkers))
     if output is not None:
         check_free(output_paths(output, names), overwrite)
-    microphones = Microphones.of(mixture, sample_rate)
+    microphones = Microphones.of(mixture, sample_rate, span)
     pieces, grid = separated(microphones, settings, progress), grid_of(microphones, settings)
-    if output is None:
-        return gathered(pieces, microphones.sample_rate, names, grid)
-    return written(pieces, microphones.length, microphones.sample_rate, names, grid, output, overwrite)
+    return _result(pieces, microphones, names, grid, output, overwrite)
+
+
+def _result(
+    pieces: Iterable[Piece],
+    recording: Downmix | Microphones,
+    names: tuple[str, ...],
+    grid: Grid | None,
+    output: PathLike | None,
+    overwrite: bool,
+) -> Separation:
+    title = Path(recording.audio).stem if isinstance(recording.audio, str | os.PathLike) else Separation.recording
+    outline = Outline(names, recording.sample_rate, recording.length, title, recording.span.start, grid)
+    return gathered(pieces, outline) if output is None else written(pieces, outline, output, overwrite)
+
+
+def _adapts(adapt: bool | None, has_noise: bool, model: Model, settings: Preset) -> bool:
+    if adapt not in (None, True, False):
+        raise OptionError(f"adapt must be True or False, got {adapt!r}")
+    if adapt is False and has_noise:
+        raise OptionError("noise= is fitted to the recording, which adapt=False forbids; leave one out")
+    asked = bool(adapt or has_noise)
+    if model.adapts or adapt is False:
+        return asked or (adapt is None and settings.adapts)
+    problem = "this model cannot adapt to the talkers' gains, the channel or the noise"
+    if asked:
+        raise OptionError(f"{problem}; leave out adapt= and noise=, or use another method")
+    warnings.warn(f"{problem}, so it takes the recording to be like its training mixtures", stacklevel=3)
+    return False
 
 
 def _refuse(reason: str, **options: object) -> None:
@@ -161,9 +206,9 @@ def _weight(weight: float | None, settings: Preset) -> float:
     return weight
 
 
-def _gains(gains: Sequence[float] | None, talkers: int) -> np.ndarray:
+def _gains(gains: Sequence[float] | None, talkers: int) -> np.ndarray | None:
     if gains is None:
-        return np.zeros(talkers)
+        return None
     levels = list(gains) if isinstance(gains, Iterable) else []
     if len(levels) != talkers or not all(isinstance(db, Real) and abs(db) <= WIDEST_GAINS_DB for db in levels):
         raise OptionError(

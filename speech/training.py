@@ -1,4 +1,4 @@
-"""`speech.train`: from two talkers' clean speech to a model of their mixtures."""
+"""`speech.train`: from some talkers' clean speech to a model of their mixtures."""
 
 import math
 import os
@@ -17,15 +17,15 @@ from speech.enrolment import checked_states, clean_speech, speaker_from
 from speech.errors import OptionError, choose, whole_number
 from speech.mono.beliefs import check_inference, method_for, talker_variables
 from speech.mono.calibration import CalibratedMask
-from speech.mono.candidates import candidate_count, candidates_for
+from speech.mono.candidates import candidate_count, candidates_for, usual_candidates
 from speech.mono.empirical import pair_statistics
 from speech.mono.features import FEATURES, cepstral_statistics
 from speech.mono.mixtures import LabelledSpeech, Mixtures
-from speech.mono.model import GraphFunction
+from speech.mono.model import MOST_TALKERS, GraphFunction
 from speech.mono.speaker import Speaker
 from speech.mono.trained import METHODS, TrainedModel, built_in_graph
 from speech.outputs import PathLike, check_free
-from speech.presets import PRESETS, Training
+from speech.presets import PRESETS, Training, affordable
 from speech.progress import progress_bar
 
 MOST_MIXTURES = 1_000_000
@@ -53,7 +53,7 @@ def train(
     n_jobs: int = -1,
     progress: bool = False,
 ) -> TrainedModel:
-    """Enrol two talkers, mix their speech, and learn from the mixtures how to separate them.
+    """Enrol two or more talkers, mix their speech, and learn from the mixtures how to separate them.
 
     audio: each talker's clean speech, as `enroll` takes it.
     method: "dcrf", "jointcrf", "fhmm-gmm", or a graph function, as `speech.Model` describes, with learned potentials.
@@ -75,18 +75,21 @@ def train(
     features = _features(method, features, crf_options | {"candidates": candidates})
     count = training.interaction_mixtures if method == "fhmm-gmm" else training.mixtures
     count = count if mixtures is None else whole_number("mixtures", mixtures, 1, MOST_MIXTURES)
-    inference = _inference(inference, method, training)
+    talker_names = _names(audio, names, method)
+    inference = _inference(inference, method, training, len(audio))
     margin, l2 = _amount("margin", margin, training.margin), _amount("l2", l2, training.l2)
-    optimizer, candidates = _optimizer(optimizer, epochs, training), candidate_count(candidates, training.candidates)
+    optimizer = _optimizer(optimizer, epochs, training)
+    candidates = candidate_count(
+        candidates, usual_candidates(training.candidates, inference, len(audio), method != "jointcrf")
+    )
     if not isinstance(n_jobs, int | np.integer) or not n_jobs:
         raise OptionError(f"n_jobs must be a number of workers, or -1 for one a core, got {n_jobs!r}")
     if checkpoint is not None:
         check_free([Path(checkpoint, "checkpoint")], overwrite=True)
-    talker_names = _pair("names", [None, None] if names is None else names)
 
     clean = [
         clean_speech(own, sample_rate, name, None, settings.front_end, progress)
-        for own, name in zip(_pair("audio", audio), talker_names, strict=True)
+        for own, name in zip(audio, talker_names, strict=True)
     ]
     speakers = [speaker_from(own, states, preset, progress) for own in clean]
     speech = [LabelledSpeech.decoded(speaker, own.utterances) for speaker, own in zip(speakers, clean, strict=True)]
@@ -124,8 +127,11 @@ def _calibrated(model: TrainedModel, mixtures: Mixtures, progress: bool) -> Trai
     if not len(mixtures):
         return model
     settings, gains = PRESETS[model.speakers[0].preset], np.zeros(len(model.speakers))
+    inference = model.inference or settings.inference
     inferred = (
-        model.beliefs(frames, gains, model.inference or settings.inference, settings.candidates)
+        model.beliefs(
+            frames, gains, inference, usual_candidates(settings.candidates, inference, len(gains), model.coupled)
+        )
         for frames in progress_bar(mixtures, "Fitting the mask", "mixtures", progress)
     )
     return replace(model, statistics={**model.statistics, "mask": CalibratedMask.fitted(mixtures, inferred).weights})
@@ -156,10 +162,18 @@ class _Task:
         return candidates_for(frames, self.speakers, np.zeros(len(self.speakers)), cardinalities, self.count)
 
 
-def _pair(option: str, given: Any) -> Sequence[Any]:
-    if isinstance(given, str | os.PathLike) or not isinstance(given, Sequence) or len(given) != 2:
-        raise OptionError(f'{option} must be a list with one item for each of two talkers, such as ["ann", "bob"]')
-    return given
+def _names(audio: Any, names: Any, method: str | GraphFunction) -> Sequence[Any]:
+    """One for each talker, once it is clear how many there are."""
+    for option, given in (("audio", audio), ("names", audio if names is None else names)):
+        listed = isinstance(given, Sequence) and not isinstance(given, str | os.PathLike)
+        if not listed or not 2 <= len(given) == len(audio) <= MOST_TALKERS:
+            raise OptionError(
+                f'{option} must be a list with one item for each of two talkers or more, such as ["ann", "bob"]; '
+                f"the most is {MOST_TALKERS}"
+            )
+    if method == "fhmm-gmm" and len(audio) > 2:
+        raise OptionError('"fhmm-gmm" has a Gaussian for each joint state, so it takes only two talkers; use "dcrf"')
+    return [None] * len(audio) if names is None else names
 
 
 def _features(method: str | GraphFunction, features: str | None, crf_options: dict[str, Any]) -> str | None:
@@ -177,12 +191,13 @@ def _features(method: str | GraphFunction, features: str | None, crf_options: di
     return None
 
 
-def _inference(inference: Any, method: str | GraphFunction, training: Training) -> Any:
+def _inference(inference: Any, method: str | GraphFunction, training: Training, talkers: int) -> Any:
     check_inference(inference)
     if inference in ("one-pass", "prior") and method != "fhmm-gmm":
         raise OptionError(f'inference {inference!r} cannot train a CRF; use "exact", "lbp" or "smf"')
     if inference is None and method != "fhmm-gmm":
-        return training.dcrf_inference if method == "dcrf" else "exact"
+        usual = training.dcrf_inference if method == "dcrf" else "exact"
+        return usual if method == "jointcrf" else affordable(usual, talkers)
     return inference
 
 

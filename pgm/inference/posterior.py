@@ -84,24 +84,15 @@ class Posterior:
 
     def top(self, group: FactorGroup, count: int, without: FactorGroup | None = None) -> Top:
         """The `count` likeliest joint states of each factor, or all those in play if there are fewer."""
-        values = self._problem.values[self._model.group_index(group)]
+        values = self._problem.values[index := self._model.group_index(group)]
         if not isinstance(count, int | np.integer) or count < 1:
             raise ModelError(f"expected a count of at least 1, got {count!r}")
         count = min(int(count), values.size)
-        cells, probabilities = (
-            np.empty((group.size, count), np.int64),
-            np.empty((group.size, count), self._problem.dtype),
-        )
-        for rows, tables in self._pieces(group, without):
-            flat = np.ascontiguousarray(tables).reshape(len(rows), -1)
-            cells[rows] = kernels.reductions.top(flat, count)
-            probabilities[rows] = np.take_along_axis(flat, cells[rows], 1)
+        positions, probabilities = self.beliefs.top(index, count, _leaves_out(group, without))
         in_play, shape = values.states(np.arange(group.size)), (*group.shape, count)
         states = tuple(
             variable.declaration.names_of(np.take_along_axis(numbers, chosen, 1)).reshape(shape)
-            for variable, numbers, chosen in zip(
-                group.scope, in_play, np.unravel_index(cells, values.widths), strict=True
-            )
+            for variable, numbers, chosen in zip(group.scope, in_play, np.moveaxis(positions, -1, 0), strict=True)
         )
         return Top(states, probabilities.reshape(shape))
 
@@ -130,9 +121,7 @@ class Posterior:
         )
 
     def _pieces(self, group: FactorGroup, without: FactorGroup | None) -> Iterator[tuple[Indices, Floats]]:
-        if without is not None and without != group:
-            raise ModelError(f"expected without= to be the group that is asked for, {group}, got {without}")
-        return self.beliefs.factors(self._model.group_index(group), without is not None)
+        return self.beliefs.factors(self._model.group_index(group), _leaves_out(group, without))
 
     def _single(self, variable: Variable) -> Floats:
         if not variable.size:
@@ -209,6 +198,12 @@ class Posterior:
         if self.iterations:
             state += f", {'converged' if self.converged else 'not converged'} after {self.iterations} iterations"
         return f"<Posterior from {type(self.engine).__name__}: {state}>"
+
+
+def _leaves_out(group: FactorGroup, without: FactorGroup | None) -> bool:
+    if without is not None and without != group:
+        raise ModelError(f"expected without= to be the group that is asked for, {group}, got {without}")
+    return without is not None
 
 
 def _spread(states: Sequence[Indices]) -> tuple[Any, ...]:

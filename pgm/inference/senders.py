@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgm import kernels
+from pgm.errors import ModelError
 from pgm.inference.block import Block, among, by_width
 from pgm.inference.engine import impossible, normalised, summed
 from pgm.inference.problem import Problem
@@ -49,6 +50,10 @@ class Sender(ABC):
 
     def total(self, group: int, cavities: Floats) -> Floats | int:
         return summed(self.beliefs(group, cavities, False))
+
+    def top(self, cavities: Floats, count: int) -> tuple[Indices, Floats] | None:
+        """What `Beliefs.top` gives, if that can be found without the tables."""
+        return None
 
 
 class SingleFactors(Sender):
@@ -124,6 +129,16 @@ class ComputedFactors(SingleFactors):
             logs = np.require(values.log_table(rows).ravel(), requirements="W")
             tables = kernels.factor_messages.Tables(logs, offsets, peaks, first_edges, scratch)
             kernels.factor_messages.send(tables, self.starts, cavities, self.weights, fresh, self.maximise)
+
+    def top(self, cavities: Floats, count: int) -> tuple[Indices, Floats] | None:
+        values, every, incoming = self.values, np.arange(self.values.count), self.slots(self.groups[0], cavities)
+        found = values.potential.top(values.factors(every), values.states(every), incoming, count)
+        if found is None:
+            return None
+        shapes = (values.count, count, len(incoming)), (values.count, count)
+        if tuple(map(np.shape, found)) != shapes or not ((found[0] >= 0) & (found[0] < values.widths)).all():
+            raise ModelError(f"{values.title}: expected top to give positions and probabilities shaped {shapes}")
+        return found[0], found[1].astype(self.problem.dtype)
 
 
 class ExactBlock(Sender):

@@ -80,6 +80,15 @@ class Potential(ABC):
         """
         return None
 
+    def top(
+        self, factors: Indices, states: Sequence[Indices], incoming: Sequence[Floats], count: int
+    ) -> tuple[Indices, Floats] | None:
+        """The likeliest joint states of f times the `incoming` log messages, likeliest first.
+
+        They are (N, count, k) positions in `states`, with their (N, count) probabilities.
+        """
+        return None
+
     def expected_log(
         self, factors: Indices, states: Sequence[Indices], beliefs: Sequence[Floats], slot: int
     ) -> Floats | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from speech.audio.recording import Audio, label_of, pieces_of
+from speech.audio.segments import Span
 from speech.errors import AudioError
 
 MOST_MICROPHONES = 16
@@ -34,15 +35,16 @@ def thinned(channels: list[int]) -> list[int]:
 @dataclass(frozen=True)
 class Microphones:
     audio: Audio
+    span: Span
     sample_rate: int
     length: int
     channels: list[int]
 
     @classmethod
-    def of(cls, audio: Audio, sample_rate: int | None) -> "Microphones":
+    def of(cls, audio: Audio, sample_rate: int | None, span: Span) -> "Microphones":
         """Reads the recording through once, so that any fault in it shows before the work starts."""
         census, length, label = _Census(), 0, label_of(audio)
-        for piece, rate in pieces_of(audio, sample_rate):
+        for piece, rate in pieces_of(audio, sample_rate, span):
             if piece.shape[1] == 1:
                 raise needs_two(f"{label} has one channel")
             census.add(piece, rate)
@@ -52,7 +54,7 @@ class Microphones:
         live = census.live()
         if len(live) == 1:
             raise needs_two(f"{label} has one live channel (the rest are dead or copies of it)")
-        return cls(audio, rate, length, thinned(live or [0, 1]))
+        return cls(audio, span, rate, length, thinned(live or [0, 1]))
 
 
 class _Census:

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
 from speech.array.channels import Microphones
-from speech.array.framing import CONTEXT_FRAMES, Block, Cutter, modelled_frequencies
+from speech.array.framing import CONTEXT_FRAMES, Block, modelled_frequencies
 from speech.array.options import online_frames
-from speech.array.separator import PRESETS, Piece, Separator, Settings
+from speech.array.separator import PRESETS, Separator, Settings
+from speech.audio.framing import Cutter, even_block
 from speech.audio.recording import pieces_of
 from speech.progress import progress_bar
-from speech.result import Grid
+from speech.result import Grid, Piece
 
 BLOCK_SECONDS = 16.0
 
@@ -26,16 +25,14 @@ def separated(microphones: Microphones, settings: Settings, progress: bool) -> I
     stft, latency = separator.stft, settings.latency
     total = stft.frame_count(microphones.length)
     if latency is None:
-        count = int(np.ceil(total * stft.hop / stft.sample_rate / BLOCK_SECONDS))
-        frames, lookahead = -(-total // count), CONTEXT_FRAMES
+        frames, lookahead = even_block(total, round(BLOCK_SECONDS * stft.sample_rate / stft.hop)), CONTEXT_FRAMES
     else:
         frames, lookahead = online_frames(latency, stft)
 
     def blocks() -> Iterator[Block]:
-        cutter = Cutter(stft, len(microphones.channels), frames, lookahead)
-        for piece, _ in pieces_of(microphones.audio, microphones.sample_rate):
-            yield from cutter.push(piece[:, microphones.channels])
-        yield from cutter.finish()
+        cutter = Cutter(stft, len(microphones.channels), frames, lookahead, CONTEXT_FRAMES)
+        pieces = pieces_of(microphones.audio, microphones.sample_rate, microphones.span)
+        return (Block.of(cut, stft) for cut in cutter.whole(piece[:, microphones.channels] for piece, _ in pieces))
 
     only = list(blocks()) if frames >= total else None
 
@@ -46,6 +43,4 @@ def separated(microphones: Microphones, settings: Settings, progress: bool) -> I
         for block in shown("Finding the talkers"):
             separator.survey(block)
     for block in shown("Separating"):
-        if latency is not None:
-            separator.survey(block)
         yield separator.separate(block, microphones.length)

@@ -1,12 +1,11 @@
 """EM on one block after another: the 2D-HMM says who owns each slot, and the talkers' directions are fitted again."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from speech.array.beamformers import Beamformer, Gev, Wiener
-from speech.array.framing import Block, Joiner, modelled_frequencies, stft_for
+from speech.array.framing import Block, modelled_frequencies, stft_for
 from speech.array.grid import Decoder, Transitions
 from speech.array.location import Locator
 from speech.array.matrices import TINY, power
@@ -14,12 +13,14 @@ from speech.array.noise import Levels, Noise, talker_log_ratio
 from speech.array.observations import AngularGaussians, Observations
 from speech.array.presence import Presence
 from speech.array.watson import Watsons
+from speech.audio.framing import Joiner
 from speech.audio.stft import Stft
+from speech.audio.top_band import top_power
+from speech.result import Piece
 
 NOISE_MEMORY_SECONDS = 8.0
 FILTER_MEMORY_SECONDS = 20.0
 FAINT_GAIN = 10 ** (-15 / 20)  # against the microphone that hears a talker best
-TOP_BAND = 0.7  # from this fraction of the modelled band up, a talker's share stands for all that lies above it
 
 
 @dataclass(frozen=True)
@@ -49,15 +50,8 @@ class Settings:
     latency: float | None
 
 
-class Piece(NamedTuple):
-    """The next part of the result."""
-
-    sources: np.ndarray  # (K, samples)
-    activity: np.ndarray  # (K, T, F)
-
-
 class Separator:
-    """Every block is surveyed before it is separated: all of them first, or online each just before."""
+    """Offline, every block must be surveyed before any is separated. Online, `separate` surveys its own."""
 
     def __init__(self, settings: Settings, sample_rate: int, channels: int) -> None:
         self._settings, self._preset = settings, PRESETS[settings.preset]
@@ -91,12 +85,16 @@ class Separator:
 
     def separate(self, block: Block, length: int) -> Piece:
         """`length` is that of the recording so far."""
+        if self._settings.latency is not None:
+            self.survey(block)
         posterior, microphones = self._posterior(block), self._microphones()
         seconds = (block.kept.stop - block.kept.start) * self.stft.hop / self.stft.sample_rate
         modelled = self._beamformer.extract(block, posterior, microphones, np.exp(-seconds / FILTER_MEMORY_SECONDS))
-        above = block.above[microphones, block.kept] * _top_shares(block, posterior)[..., None]
-        sources = self._joiner.add(np.concatenate([modelled.transpose(1, 2, 0), above], axis=2), length)
-        return Piece(sources, posterior[:, 1:, block.kept].transpose(1, 2, 0).astype(np.float32))
+        activity = posterior[:, 1:, block.kept].transpose(1, 2, 0).astype(np.float32)
+        powers = power(block.spectrum[:, :, block.kept]).sum(axis=1).T
+        own, whole = (top_power(part, modelled_frequencies(self.stft)) for part in (activity * powers, powers))
+        above = block.above[microphones, block.kept] * (own / (whole + TINY))[..., None]
+        return Piece(self._joiner.add(np.concatenate([modelled.transpose(1, 2, 0), above], axis=2), length), activity)
 
     def _posterior(self, block: Block) -> np.ndarray:
         levels = self._measure(block)
@@ -123,10 +121,3 @@ class Separator:
             gains = np.abs(places.gains)
             microphones[: len(places)] = (gains >= FAINT_GAIN * gains.max(axis=1, keepdims=True)).argmax(axis=1)
         return microphones
-
-
-def _top_shares(block: Block, posterior: np.ndarray) -> np.ndarray:
-    """(K, T): how the highest modelled frequencies were shared."""
-    top = slice(int(TOP_BAND * len(posterior)), None)
-    powers = power(block.spectrum[top, :, block.kept]).sum(axis=1)
-    return np.einsum("fkt,ft->kt", posterior[top, 1:, block.kept], powers) / (powers.sum(axis=0) + TINY)

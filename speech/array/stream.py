@@ -5,9 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from speech.array.channels import needs_two, thinned
-from speech.array.framing import Block, Cutter
+from speech.array.framing import CONTEXT_FRAMES, Block
 from speech.array.options import checked_settings, online_frames
 from speech.array.separator import Separator
+from speech.audio.framing import Cut, Cutter
 from speech.audio.recording import MOST_CHANNELS, as_channels, checked_rate, checked_samples
 from speech.errors import AudioError, OptionError, whole_number
 
@@ -39,7 +40,7 @@ class Stream:
         self._used, self._finished = thinned(list(range(channels))), False
         self._separator = Separator(settings, checked_rate(sample_rate, "the stream"), len(self._used))
         stft = self._separator.stft
-        self._cutter = Cutter(stft, len(self._used), *online_frames(settings.latency, stft))
+        self._cutter = Cutter(stft, len(self._used), *online_frames(settings.latency, stft), CONTEXT_FRAMES)
 
     def push(self, samples: np.ndarray) -> np.ndarray:
         samples = checked_samples(as_channels(samples), "the stream", self._cutter.length)
@@ -53,9 +54,7 @@ class Stream:
         self._finished = True
         return self._separate(self._cutter.finish())
 
-    def _separate(self, blocks: Iterable[Block]) -> np.ndarray:
-        parts = [np.empty((self._talkers, 0), np.float32)]
-        for block in blocks:
-            self._separator.survey(block)
-            parts.append(self._separator.separate(block, self._cutter.length).sources)
-        return np.concatenate(parts, axis=1)
+    def _separate(self, cuts: Iterable[Cut]) -> np.ndarray:
+        separator = self._separator
+        parts = [separator.separate(Block.of(cut, separator.stft), self._cutter.length).sources for cut in cuts]
+        return np.concatenate([np.empty((self._talkers, 0), np.float32), *parts], axis=1)

@@ -42,6 +42,15 @@ class FrontEnd(Stft):
             edges.append(edges[-1] + max(1, int((edges[-1] * spacing / self.pool_above) ** 2)))
         return np.minimum(edges, self.window_length // 2 + 1)
 
+    @cached_property
+    def frequencies(self) -> np.ndarray:
+        """(F,): the middle of each feature, in Hz."""
+        return (self.band_edges[:-1] + self.band_edges[1:] - 1) / 2 * self.sample_rate / self.window_length
+
+    @property
+    def floor_power(self) -> np.float32:
+        return np.float32(10 ** (self.floor_db / 10))
+
     @property
     def feature_count(self) -> int:
         return len(self.band_edges) - 1
@@ -59,7 +68,7 @@ class FrontEnd(Stft):
         """The float32 (T, F) log magnitudes of a spectrum."""
         edges = self.band_edges
         power = np.add.reduceat(np.abs(spectrum[:, : edges[-1]]) ** 2, edges[:-1], axis=1)
-        return 0.5 * np.log(power / np.diff(edges).astype(np.float32) + np.float32(10 ** (self.floor_db / 10)))
+        return 0.5 * np.log(power / np.diff(edges).astype(np.float32) + self.floor_power)
 
     def analyse(self, samples: np.ndarray) -> np.ndarray:
         """The (T, F) features of a whole signal."""

@@ -10,19 +10,24 @@ SILENT_AMPLITUDE = 10 ** (-66 / 20)  # relative to the active level
 
 def active_level(samples: np.ndarray, sample_rate: int) -> float:
     """The RMS of the spans that lie within 20 dB of that same RMS. Pauses do not change it. Silence gives 0."""
+    return level_of_powers(half_span_powers(samples, sample_rate)) if len(samples) else 0.0
+
+
+def half_span_powers(samples: np.ndarray, sample_rate: int) -> np.ndarray:
     step = min(round(SPAN_SECONDS / 2 * sample_rate), len(samples))
-    if not step:
-        return 0.0
     halves = samples[: len(samples) // step * step].reshape(-1, step)
-    power = np.sort(np.convolve(np.einsum("ij,ij->i", halves, halves, dtype=np.float64) / step, [0.5, 0.5]))[::-1]
+    return np.einsum("ij,ij->i", halves, halves, dtype=np.float64) / step
+
+
+def level_of_powers(halves: np.ndarray) -> float:
+    power = np.sort(np.convolve(halves, [0.5, 0.5]))[::-1]
     mean_power = np.cumsum(power) / np.arange(1, len(power) + 1)
     pauses = np.flatnonzero(power[CLICK_SPANS:] < PAUSE_POWER * mean_power[CLICK_SPANS:])
     return float(np.sqrt(mean_power[CLICK_SPANS + pauses[0] - 1 if len(pauses) else -1]))
 
 
-def unit_scale(mixture: np.ndarray, sample_rate: int, gains: np.ndarray) -> float:
-    """The factor that puts talkers at these log gains from the unit level of enrolment. Silence gives 0."""
-    level = active_level(mixture, sample_rate) or float(np.abs(mixture).max())
+def unit_scale(level: float, gains: np.ndarray) -> float:
+    """The factor that puts the talkers of a mixture at these log gains from the unit level of enrolment, or 0."""
     return level and float(np.linalg.norm(np.exp(gains))) / level
 
 

@@ -29,7 +29,6 @@ def _slopes(values: np.ndarray) -> np.ndarray:
 @cache
 def _mel_filters(front_end: FrontEnd) -> np.ndarray:
     """(F, FILTERS): triangles, evenly spaced in mels, each feature weighted by the bins that it pools."""
-    edges = front_end.band_edges
-    mels = np.log1p((edges[:-1] + edges[1:] - 1) / 2 * front_end.sample_rate / front_end.window_length / 700)
+    mels = np.log1p(front_end.frequencies / 700)
     centres, spacing = np.linspace(0, mels[-1], FILTERS + 2, retstep=True)
-    return np.maximum(1 - abs(mels[:, None] - centres[1:-1]) / spacing, 0) * np.diff(edges)[:, None]
+    return np.maximum(1 - abs(mels[:, None] - centres[1:-1]) / spacing, 0) * np.diff(front_end.band_edges)[:, None]

@@ -2,15 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-import soxr
 
 from speech.audio.files import PIECE_SAMPLES, read_pieces
+from speech.audio.segments import Span
 from speech.errors import AudioError
 from speech.outputs import PathLike
 
@@ -19,30 +18,7 @@ Audio: TypeAlias = PathLike | np.ndarray
 LOWEST_RATE, HIGHEST_RATE = 4_000, 768_000
 MOST_CHANNELS = 64
 LARGEST_SAMPLE = 1e12  # far above any audio, and its square is still a float32
-RESAMPLER_PASSBAND = 0.45  # of the lower of two rates
 EXPECTED = "expected an audio file, or an array shaped (samples,) or (samples, channels)"
-
-
-@dataclass(frozen=True)
-class Recording:
-    """One channel of finite float32 samples. `label` names it in errors."""
-
-    samples: np.ndarray
-    sample_rate: int
-    label: str
-
-    def bandwidth_at(self, sample_rate: int) -> float:
-        """The highest frequency, in Hz, that resampling to this rate leaves intact."""
-        if sample_rate == self.sample_rate:
-            return sample_rate / 2
-        return RESAMPLER_PASSBAND * min(sample_rate, self.sample_rate)
-
-
-def resample(samples: np.ndarray, from_rate: float, to_rate: float) -> np.ndarray:
-    """The samples at another rate, never covering less time than they did."""
-    if from_rate == to_rate:
-        return samples
-    return soxr.resample(np.pad(samples, (0, int(from_rate / to_rate) + 1)), from_rate, to_rate)
 
 
 def label_of(audio: Audio) -> str:
@@ -65,8 +41,19 @@ def checked_samples(samples: np.ndarray, label: str, position: int) -> np.ndarra
     return samples.astype(np.float32, copy=False)
 
 
-def pieces_of(audio: Audio, sample_rate: int | None) -> Iterator[tuple[np.ndarray, int]]:
-    """A recording from start to end, in checked (samples, channels) pieces, each with the rate."""
+def pieces_of(audio: Audio, sample_rate: int | None, span: Span) -> Iterator[tuple[np.ndarray, int]]:
+    """A span of a recording from start to end, in checked (samples, channels) pieces, each with the rate."""
+    empty = True
+    for (piece,), rate in parts_of(audio, sample_rate, [span]):
+        if len(piece):
+            empty = False
+            yield piece, rate
+    if empty:
+        raise AudioError(f"{span} of {label_of(audio)} holds no samples; choose a longer one")
+
+
+def parts_of(audio: Audio, sample_rate: int | None, spans: Sequence[Span]) -> Iterator[tuple[list[np.ndarray], int]]:
+    """For each piece up to the last span's end, what lies within each span, and the rate."""
     label, position = label_of(audio), 0
     pieces: Iterable[tuple[np.ndarray, int]]
     if isinstance(audio, str | os.PathLike):
@@ -80,15 +67,16 @@ def pieces_of(audio: Audio, sample_rate: int | None) -> Iterator[tuple[np.ndarra
     for piece, rate in pieces:
         if sample_rate not in (None, rate):
             raise AudioError(f"{label} is at {rate} Hz, not {sample_rate}; leave out sample_rate= for a file")
-        yield checked_samples(piece, label, position), checked_rate(rate, label)
+        piece = checked_samples(piece, label, position)
+        # A view would hold on to the whole piece.
+        yield [span.part_of(piece, position, rate).copy() for span in spans], checked_rate(rate, label)
         position += len(piece)
+        if all(position >= span.end * rate for span in spans):
+            return
     if not position:
         raise AudioError(f"{label} holds no samples; give a recording with sound in it")
-
-
-def open_recording(audio: Audio, sample_rate: int | None) -> Recording:
-    pieces, rates = zip(*pieces_of(audio, sample_rate), strict=True)
-    return Recording(_one_channel(pieces), rates[0], label_of(audio))
+    for span in spans:
+        span.check_within(position / rate, label)
 
 
 def as_channels(audio: object) -> np.ndarray:
@@ -108,13 +96,3 @@ def as_channels(audio: object) -> np.ndarray:
     if samples.dtype == np.uint8:
         return samples.astype(np.float32) / 128 - 1
     raise AudioError(f"expected samples of type float, int16, int32, int8 or uint8, got {samples.dtype}")
-
-
-def _one_channel(pieces: Sequence[np.ndarray]) -> np.ndarray:
-    """The mean of the channels, after turning over any that would cancel the loudest."""
-    products = np.sum([piece.T @ piece for piece in pieces], axis=0)
-    sizes = np.sqrt(products.diagonal())
-    loudest = sizes.argmax()
-    signs = np.where(products[loudest] < -0.5 * sizes * sizes[loudest], -1, 1)
-    signs *= signs[0]
-    return np.concatenate([np.dot(piece, (signs / len(signs)).astype(np.float32)) for piece in pieces])

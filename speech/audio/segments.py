@@ -1,12 +1,13 @@
 """Parts of a recording, named by their times."""
 
+import math
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from numbers import Real
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from speech.audio.recording import Recording
+import numpy as np
+
 from speech.errors import AudioError, OptionError
 
 Time: TypeAlias = str | float
@@ -30,18 +31,32 @@ def clock(time: float) -> str:
     return f"{minutes}:{hundredths / 100:05.2f}"
 
 
-def cut(recording: Recording, segments: Iterable[Segment]) -> list[Recording]:
+class Span(NamedTuple):
+    start: float = 0.0
+    end: float = math.inf
+
+    @classmethod
+    def between(cls, start: Time | None, end: Time | None, label: str) -> "Span":
+        span = cls(0.0 if start is None else seconds(start), math.inf if end is None else seconds(end))
+        if span.end <= span.start:
+            raise OptionError(f"{span} of {label} is empty; its end must come after its start")
+        return span
+
+    def __str__(self) -> str:
+        return f"segment {clock(self.start)}-{'end' if self.end == math.inf else clock(self.end)}"
+
+    def part_of(self, piece: np.ndarray, position: int, rate: int) -> np.ndarray:
+        """What lies within this span of a piece that begins at sample `position`."""
+        first, last = np.clip(np.round([self.start * rate, self.end * rate]) - position, 0, len(piece)).astype(int)
+        return piece[first:last]
+
+    def check_within(self, length: float, label: str) -> None:
+        if self.start >= length or length + END_TOLERANCE < self.end < math.inf:
+            raise AudioError(f"{self} lies outside {label}; choose times up to {clock(length)}")
+
+
+def spans_of(segments: Iterable[Segment], label: str) -> list[Span]:
     pairs = list(segments) if isinstance(segments, Iterable) else []
     if not pairs or any(isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2 for pair in pairs):
         raise OptionError(f'segments must be a list of (start, end), such as [("0:10", "1:05")], got {segments!r}')
-    rate, parts = recording.sample_rate, []
-    length = len(recording.samples) / rate
-    for pair in pairs:
-        start, end = map(seconds, pair)
-        segment = f"segment {clock(start)}-{clock(end)}"
-        if end <= start:
-            raise OptionError(f"{segment} of {recording.label} is empty; its end must come after its start")
-        if start >= length or end > length + END_TOLERANCE:
-            raise AudioError(f"{segment} lies outside {recording.label}; choose times up to {clock(length)}")
-        parts.append(replace(recording, samples=recording.samples[round(start * rate) : round(end * rate)]))
-    return parts
+    return [Span.between(seconds(start), seconds(end), label) for start, end in pairs]

@@ -38,17 +38,6 @@ class Stft:
         """The middle of each frame, in samples."""
         return self._start_of(0) + self.window_length / 2 + self.hop * np.arange(count)
 
-    def lead_in(self, samples: np.ndarray) -> int:
-        """How many zeros to put first so that the frames hang on the signal's peaks, and not on where it starts.
-
-        A pause added before the speech then moves no frame, and so changes no result.
-        """
-        peak = max(samples.max(), -samples.min()) or 1
-        phases = np.arange(self.hop)
-        weights = np.array([np.sum((samples[phase :: self.hop] / peak) ** 8) for phase in phases])
-        turns = np.angle(weights @ np.exp(2j * np.pi * phases / self.hop)) / (2 * np.pi)
-        return round(-turns * self.hop) % self.hop
-
     def samples_under(self, samples: np.ndarray, frames: range) -> np.ndarray:
         """The part of a signal that these frames cover, with zeros beyond its ends."""
         start, stop = self._start_of(frames.start), frames.stop * self.hop
@@ -66,9 +55,10 @@ class Stft:
         """The complex (T, bins) spectrum of some of a signal's frames."""
         return self.transform(self.samples_under(samples, frames))
 
-    def overlap_add(self, spectrum: np.ndarray, first_frame: int, samples: np.ndarray) -> None:
-        """Add these frames' part of the signal to `samples`. Over all frames, this inverts `spectrum`."""
-        for frame, piece in enumerate(np.fft.irfft(spectrum, self.window_length) * self._synthesis_window, first_frame):
-            start = self._start_of(frame)
-            target = samples[max(start, 0) : start + self.window_length]
-            target += piece[max(-start, 0) :][: len(target)]
+    def overlap_add(self, spectra: np.ndarray) -> np.ndarray:
+        """These (..., T, bins) frames' part of the samples under them. Over all frames, this inverts `transform`."""
+        pieces = np.fft.irfft(spectra, self.window_length) * self._synthesis_window
+        samples = np.zeros((*pieces.shape[:-2], self.window_length + (pieces.shape[-2] - 1) * self.hop), np.float32)
+        for frame in range(pieces.shape[-2]):
+            samples[..., frame * self.hop :][..., : self.window_length] += pieces[..., frame, :]
+        return samples

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from speech.audio.downmix import open_recording
 from speech.audio.files import write_wav
-from speech.audio.recording import open_recording
 from speech.enrolment import enroll
 from speech.evaluation.distortion import sdr
 from speech.outputs import check_free, drafts_of

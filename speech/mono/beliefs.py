@@ -10,6 +10,7 @@ import pgm
 from speech.errors import ModelError, choose
 
 SWEEPS, TOLERANCE = 10, 1e-3
+ROUGH_SWEEPS = 3  # approximate messages never settle
 
 # Each makes a `pgm` method from the talkers' variables and each talker's chain.
 METHODS: dict[str, Callable[[Any, Any], Any]] = {
@@ -73,7 +74,10 @@ class TalkerBeliefs:
         couplings = [group for group in self.graph.groups if set(group.scope) == set(self.talkers)]
         if self._leave_one_out and len(couplings) != 1:
             raise ModelError(f"leave_one_out needs exactly one group over all the talkers, found {len(couplings)}")
-        if not couplings or (self._inference == "one-pass" and not self._leave_one_out):
+        if self._leave_one_out and self._inference in ("lbp", "one-pass"):
+            cavities = dict(zip(couplings[0].scope, self.posterior.messages(couplings[0], "factors"), strict=True))
+            states, weights = _likeliest_of_product([cavities[talker] for talker in self.talkers], count)
+        elif not couplings or self._inference == "one-pass":
             states, weights = _likeliest_of_product([self.posterior.marginal(talker) for talker in self.talkers], count)
         else:
             coupling = couplings[0]
@@ -83,13 +87,24 @@ class TalkerBeliefs:
 
     def best_path(self) -> tuple[np.ndarray, ...]:
         """The likeliest joint sequence of states: one (T,) array per talker."""
-        best = pgm.decode(self.graph, **self._options)
+        searched = self._inference != "exact" and _approximates(self.graph)
+        method = method_for("lbp" if searched else "exact", self.graph, self.talkers)
+        best = pgm.decode(self.graph, method=method, **self._options)
         return tuple(best[talker] for talker in self.talkers)
 
 
 def method_for(inference: Any, graph: pgm.FactorGraph, talkers: Sequence[pgm.Variable]) -> Any:
     """What `pgm` takes as `method=`, from one of our names or an engine."""
-    return METHODS[inference](list(talkers), _chains(graph, talkers)) if isinstance(inference, str) else inference
+    if not isinstance(inference, str):
+        return inference
+    chains = _chains(graph, talkers)
+    if inference in ("lbp", "prior") and _approximates(graph):
+        return pgm.Turbo(blocks=chains, max_iterations=ROUGH_SWEEPS if chains else 1)
+    return METHODS[inference](list(talkers), chains)
+
+
+def _approximates(graph: pgm.FactorGraph) -> bool:
+    return any(graph.potential(group).approximate_messages for group in graph.groups)
 
 
 def _chains(graph: pgm.FactorGraph, talkers: Sequence[pgm.Variable]) -> list[list[pgm.FactorGroup]]:

@@ -5,13 +5,18 @@ from typing import Any
 
 import numpy as np
 
-import pgm
 from speech.errors import whole_number
-from speech.mono.mixmax import MixMax
+from speech.mono.rough import rough_beliefs
 from speech.mono.speaker import Speaker
 
-WEIGHT = 0.08  # the stand-in is rough, so its likelihood is tempered whatever the model's own weight
+JOINT_STATES = 2**14
 NEIGHBOUR_SHARE = 0.5  # states last, so one that fits the frame before or after is worth keeping too
+
+
+def usual_candidates(preset_count: int | None, inference: Any, talkers: int, coupled: bool) -> int | None:
+    """A method that fills a table over many talkers gets no more than keep it small."""
+    fills_table = coupled and talkers > 2 and inference in ("exact", "smf")
+    return int(JOINT_STATES ** (1 / talkers)) if fills_table else preset_count
 
 
 def candidate_count(candidates: int | str | None, usual: int | None) -> int | None:
@@ -19,19 +24,6 @@ def candidate_count(candidates: int | str | None, usual: int | None) -> int | No
     if candidates is None:
         return usual
     return None if candidates == "all" else whole_number('candidates, unless "all",', candidates, 1, 2**31)
-
-
-def rough_beliefs(frames: np.ndarray, speakers: Sequence[Speaker], gains: np.ndarray, talker: int) -> np.ndarray:
-    """(T, S): the talker's posterior in each frame alone, with a coarse model standing in for the other."""
-    order = [1 - talker, talker]
-    pair = [speakers[1 - talker].coarse, speakers[talker]]
-    g = pgm.FactorGraph()
-    other = g.variable("other", pair[0].states, shape=len(frames))
-    own = g.variable("own", pair[1].states, shape=len(frames))
-    g.factor(other, table=pair[0].prior)
-    g.factor(own, table=pair[1].prior)
-    g.factor(other, own, potential=MixMax(frames, pair, gains[order], WEIGHT))
-    return pgm.infer(g, dtype=np.float32).marginal(own)
 
 
 def plausible_states(

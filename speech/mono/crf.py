@@ -1,14 +1,15 @@
 """The thesis's conditional random fields as `pgm` graphs, and ours, which start as the factorial HMM."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
 import pgm
-from speech.mono.candidates import rough_beliefs
 from speech.mono.features import Statistics, state_features
 from speech.mono.mixmax import MixMax
 from speech.mono.model import talker_graph
+from speech.mono.rough import rough_beliefs
 from speech.mono.speaker import Speaker
 from speech.presets import PRESETS
 
@@ -23,14 +24,15 @@ def thesis_crf(
     features: str,
     statistics: Statistics,
 ) -> pgm.FactorGraph:
-    """The DCRF (5.3), or without `coupled` the JointCRF (6.8). Every potential is learned."""
+    """The DCRF (5.3, 5.13), or without `coupled` the JointCRF (6.8). Every potential is learned."""
     g, talkers = talker_graph(frames, speakers)
     for k, talker in enumerate(talkers):
         for potential in state_features(features, frames, speakers, gains, k, statistics):
             g.factor(talker, potential=potential)
         g.factor(talker[:-1], talker[1:], potential=pgm.Linear(f"moves{k}"), name=f"moves{k}")
-    if coupled:
-        g.factor(*talkers, potential=pgm.Linear("pairs"), name="pairs")
+    for a, b in combinations(range(len(talkers)), 2) if coupled else ():
+        name = "pairs" if len(talkers) == 2 else f"pairs{a}-{b}"
+        g.factor(talkers[a], talkers[b], potential=pgm.Linear(name), name=name)
     return g
 
 
@@ -44,7 +46,7 @@ def boosted_crf(
 ) -> pgm.FactorGraph:
     """The factorial HMM with a weight on each of its parts, and state features that start at zero.
 
-    Without `coupled`, each talker's likelihood is averaged over a coarse model of the other.
+    Without `coupled`, each talker's likelihood is averaged over coarse models of the others.
     """
     g, talkers = talker_graph(frames, speakers)
     for k, (talker, speaker) in enumerate(zip(talkers, speakers, strict=True)):
@@ -57,5 +59,7 @@ def boosted_crf(
             g.factor(talker, potential=pgm.Scaled(f"likelihood{k}", np.log(beliefs / speaker.prior)))
     if coupled:
         likelihood = MixMax(frames, speakers, gains, PRESETS["default"].likelihood_weight)
-        g.factor(*talkers, potential=pgm.Scaled("likelihood", likelihood), name="mixture")
+        # The gradient of a weight would need the table that approximate messages avoid.
+        coupling = likelihood if likelihood.approximate_messages else pgm.Scaled("likelihood", likelihood)
+        g.factor(*talkers, potential=coupling, name="mixture")
     return g

@@ -40,6 +40,8 @@ def pair_statistics(mixtures: Mixtures, falls_back: bool, progress: bool) -> dic
 class EmpiricalHMM:
     """The factorial HMM with that interaction. A rare pair gets MIXMAX, or else the Gaussian of all mixture frames."""
 
+    adapts = False
+
     def __init__(self, statistics: Statistics, falls_back: bool, weight: float) -> None:
         self.pairs, means, variances = (statistics[name] for name in ("pairs", "means", "variances"))
         if (

@@ -9,6 +9,7 @@ import pgm
 from speech.audio.mfcc import COEFFICIENTS, mfcc
 from speech.errors import ModelError, choose
 from speech.mono.gaussians import Moments
+from speech.mono.heard import Heard
 from speech.mono.speaker import Speaker
 
 Statistics: TypeAlias = Mapping[str, np.ndarray]
@@ -39,7 +40,9 @@ def state_features(
             potentials.append(_Transforms(own, speaker.means, speaker.inverse_deviations).potential(name))
         else:
             means, variances = cepstral_gaussians(speaker, talker, statistics or {})
-            potentials.append(_Transforms(mfcc(own, speaker.front_end), means, variances**-0.5).potential(name))
+            enrolled = speaker.enrolled if isinstance(speaker, Heard) else speaker
+            moved = (speaker.prior @ (speaker.means - enrolled.means))[: own.shape[1]]
+            potentials.append(_Transforms(mfcc(own - moved, speaker.front_end), means, variances**-0.5).potential(name))
     return potentials
 
 

@@ -1,10 +1,13 @@
 """Compiled loops of the MIXMAX model. Importing this module imports numba.
 
-With r = pdf / cdf, the log-likelihood of states (i, j) is
+With r = pdf / cdf, the log-likelihood of one state for each source k is
 
-    sum_f log cdf_if + sum_f log cdf_jf + sum_f log(r_if + r_jf).
+    sum_k sum_f log cdf_kf + sum_f log sum_k r_kf.
 
-Only the last term couples the talkers, and it needs one log per pair of states, not one per bin.
+Only the last term couples the sources, and it needs one log per joint state, not one per bin.
+
+The sources' states lie end to end: in `means` and `inverse_deviations`, shaped (all states, F), and in each row of
+`states`, where source k has the columns from `starts[k]` up to `starts[k + 1]`. `frames` is (K, N, F).
 """
 
 import numpy as np
@@ -37,7 +40,7 @@ def state_terms(
     frame: np.ndarray, means: np.ndarray, inverse_deviations: np.ndarray, states: np.ndarray, table: np.ndarray,
     log_cdf_sums: np.ndarray, ratios: np.ndarray,
 ) -> None:  # fmt: skip
-    """Fill log_cdf_sums (C,) and ratios (F, >= C) for one frame (F,) and its candidate states (C,)."""
+    """Fill log_cdf_sums (C,) and ratios (F, C) for one frame (F,) and its candidate states (C,)."""
     rows = np.empty(len(frame), np.uint32)
     fractions = np.empty(len(frame), np.float32)
     for c in range(len(states)):
@@ -56,6 +59,17 @@ def state_terms(
         log_cdf_sums[c] = total
 
 
+@pgm.jit
+def source_terms(
+    frames: np.ndarray, means: np.ndarray, inverse_deviations: np.ndarray, states: np.ndarray, starts: np.ndarray,
+    table: np.ndarray, sums: np.ndarray, ratios: np.ndarray,
+) -> None:  # fmt: skip
+    """`state_terms` of every source in one frame, given as (K, F)."""
+    for k in range(len(frames)):
+        own, frame = slice(starts[k], starts[k + 1]), np.ascontiguousarray(frames[k])
+        state_terms(frame, means, inverse_deviations, states[own], table, sums[own], ratios[:, own])
+
+
 @pgm.jit(inline="always")
 def split_exponent(value: np.float32) -> tuple[np.float32, np.int32]:
     """The mantissa in [1, 2) and the base-2 exponent of a positive float32."""
@@ -64,45 +78,53 @@ def split_exponent(value: np.float32) -> tuple[np.float32, np.int32]:
 
 
 @pgm.jit
-def multiply_ratio_sums(own: np.ndarray, others: np.ndarray, mantissas: np.ndarray, exponents: np.ndarray) -> None:
-    """prod_f (own[f] + others[f, j]) for every j, as mantissas[j] * 2 ** exponents[j]."""
-    mantissas[:] = 1
-    exponents[:] = 0
-    whole_runs = len(own) - len(own) % 4
-    for f in range(0, whole_runs, 4):
-        a0, a1, a2, a3 = own[f], own[f + 1], own[f + 2], own[f + 3]
-        b0, b1, b2, b3 = others[f], others[f + 1], others[f + 2], others[f + 3]
-        for j in range(len(mantissas)):
+def log_likelihoods_beside(
+    others: np.ndarray, sums: np.ndarray, ratios: np.ndarray, start: int, weight: float, out: np.ndarray
+) -> None:
+    """Fill out (C,) for the C columns of `sums` and `ratios` from `start`, each joined to the columns `others`."""
+    bins, count = len(ratios), len(out)
+    rest, rest_sum = np.zeros(bins, np.float32), 0.0
+    for column in others:
+        rest_sum += sums[column]
+        for f in range(bins):
+            rest[f] += ratios[f, column]
+    mantissas, exponents = np.ones(count, np.float32), np.zeros(count, np.int32)
+    for f in range(0, bins - bins % 4, 4):
+        a0, a1, a2, a3 = rest[f], rest[f + 1], rest[f + 2], rest[f + 3]
+        b0, b1, b2, b3 = ratios[f, start:], ratios[f + 1, start:], ratios[f + 2, start:], ratios[f + 3, start:]
+        for j in range(count):
             run = ((a0 + b0[j]) * (a1 + b1[j])) * ((a2 + b2[j]) * (a3 + b3[j]))
             mantissas[j], exponent = split_exponent(mantissas[j] * run)
             exponents[j] += exponent
-    for f in range(whole_runs, len(own)):
-        for j in range(len(mantissas)):
-            mantissas[j] *= own[f] + others[f, j]
+    for f in range(bins - bins % 4, bins):
+        a0, b0 = rest[f], ratios[f, start:]
+        for j in range(count):
+            mantissas[j], exponent = split_exponent(mantissas[j] * (a0 + b0[j]))
+            exponents[j] += exponent
+    own_sums = sums[start:]
+    for j in range(count):
+        # The series of artanh vectorises, where a call of log would not.
+        u = (mantissas[j] - np.sqrt(2.0)) / (mantissas[j] + np.sqrt(2.0))
+        log_mantissa = 2 * u * (1 + u * u * (1 / 3 + u * u * (1 / 5 + u * u / 7)))
+        out[j] = weight * (rest_sum + own_sums[j] + log_mantissa + (exponents[j] + 0.5) * np.log(2.0))
 
 
 @pgm.jit
-def pair_log_likelihoods(
-    frames: tuple[np.ndarray, np.ndarray], means: tuple[np.ndarray, np.ndarray],
-    inverse_deviations: tuple[np.ndarray, np.ndarray], states: tuple[np.ndarray, np.ndarray], table: np.ndarray,
-    weight: float, out: np.ndarray,
+def joint_log_likelihoods(
+    frames: np.ndarray, means: np.ndarray, inverse_deviations: np.ndarray, states: np.ndarray, starts: np.ndarray,
+    table: np.ndarray, weight: float, out: np.ndarray,
 ) -> None:  # fmt: skip
-    """Fill out (N, C_a, C_b) from each talker's frames (N, F), parameters (S, >= F) and states (N, C).
-
-    The vectorised loop runs over the second talker's states, so put the talker with more of them second.
-    """
-    bins = frames[0].shape[1]
-    count, count_a, count_b = out.shape
-    sums_a, ratios_a = np.empty(count_a), np.empty((bins, count_a + ROW_PADDING), np.float32)
-    sums_b, ratios_b = np.empty(count_b), np.empty((bins, count_b + ROW_PADDING), np.float32)
-    mantissas, exponents = np.empty(count_b, np.float32), np.empty(count_b, np.int32)
-    for n in range(count):
-        state_terms(frames[0][n], means[0], inverse_deviations[0], states[0][n], table, sums_a, ratios_a)
-        state_terms(frames[1][n], means[1], inverse_deviations[1], states[1][n], table, sums_b, ratios_b)
-        for i in range(count_a):
-            multiply_ratio_sums(ratios_a[:, i], ratios_b, mantissas, exponents)
-            for j in range(count_b):
-                out[n, i, j] = weight * (sums_a[i] + sums_b[j] + np.log(mantissas[j]) + exponents[j] * np.log(2.0))
+    """Fill out (N, C_1 ... C_K-1, C_K). The vectorised loop runs over the last source, so put the widest there."""
+    sums, ratios = np.empty(starts[-1]), np.empty((frames.shape[2], starts[-1] + ROW_PADDING), np.float32)
+    others = np.empty(len(frames) - 1, np.int64)
+    for n in range(len(out)):
+        source_terms(frames[:, n], means, inverse_deviations, states[n], starts, table, sums, ratios)
+        for row in range(out.shape[1]):
+            left = row
+            for k in range(len(others) - 1, -1, -1):
+                left, own = divmod(left, starts[k + 1] - starts[k])
+                others[k] = starts[k] + own
+            log_likelihoods_beside(others, sums, ratios, starts[-2], weight, out[n, row])
 
 
 @pgm.jit(fastmath=True)

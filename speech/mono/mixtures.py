@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from speech.audio.level import unit_scale
+from speech.audio.level import active_level, unit_scale
 from speech.mono.hmm import Parameters, likeliest_path
 from speech.mono.speaker import Speaker
 from speech.presets import PRESETS
@@ -76,7 +76,8 @@ class Mixtures(Sequence[np.ndarray]):
                 for speech, own in zip(self._speech, excerpts, strict=True)
             ]
         )
-        return sources * np.float32(unit_scale(sources.sum(axis=0), front_end.sample_rate, np.zeros(len(sources))))
+        level = active_level(sources.sum(axis=0), front_end.sample_rate)
+        return sources * np.float32(unit_scale(level, np.zeros(len(sources))))
 
     def __getitem__(self, number: Any) -> Any:
         spectrum = self._front_end.transform(self._sources(number).sum(axis=0))

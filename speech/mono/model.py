@@ -15,6 +15,8 @@ from speech.mono.reconstruction import Reconstruction
 from speech.mono.speaker import Speaker
 from speech.presets import PRESETS
 
+MOST_TALKERS = 8
+
 GraphFunction: TypeAlias = Callable[[np.ndarray, Sequence[Speaker], np.ndarray], pgm.FactorGraph]
 
 
@@ -41,15 +43,25 @@ class Model:
         speakers = self.speakers
         if not isinstance(speakers, Sequence) or not all(isinstance(speaker, Speaker) for speaker in speakers):
             raise ModelError("speakers must be a list of what speech.enroll or speech.load returns")
-        if len(speakers) != 2:
-            raise ModelError(f"separation takes exactly two speakers, got {len(speakers)}")
-        if speakers[0].front_end != speakers[1].front_end:
-            names = " and ".join(repr(speaker.name) for speaker in speakers)
+        if not 1 <= len(speakers) <= MOST_TALKERS:
+            raise ModelError(f"separation takes from 1 to {MOST_TALKERS} speakers, got {len(speakers)}")
+        if odd := [speaker.name for speaker in speakers if speaker.front_end != speakers[0].front_end]:
+            names = f"{speakers[0].name!r} and {odd[0]!r}"
             raise ModelError(f"{names} have different front ends; enrol both with the same preset")
         if not callable(self.graph):
             raise ModelError(f"a model's graph must be a function of (frames, speakers, gains), got {self.graph!r}")
         check_inference(self.inference)
         object.__setattr__(self, "speakers", tuple(speakers))
+
+    @property
+    def coupled(self) -> bool:
+        """Whether a factor may join the talkers."""
+        return True
+
+    @property
+    def adapts(self) -> bool:
+        """A graph function that ignores the speakers' means says so with an attribute `adapts = False`."""
+        return bool(getattr(self.graph, "adapts", True))
 
     def beliefs(
         self, frames: np.ndarray, gains: np.ndarray, inference: Any, candidates: int | None, leave_one_out: bool = False

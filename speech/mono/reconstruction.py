@@ -7,6 +7,7 @@ import numpy as np
 
 from speech.errors import ModelError
 from speech.mono.beliefs import TalkerBeliefs
+from speech.mono.heard import with_noise_apart
 from speech.mono.mixmax import MixMax
 from speech.mono.speaker import Speaker
 from speech.threads import over_slices
@@ -47,15 +48,17 @@ def soft_mask(frames: np.ndarray, speakers: Sequence[Speaker], gains: np.ndarray
     """The talker with the larger mean is drawn toward the mixture, and the other keeps their mean (3.20)."""
     _check_states(speakers, beliefs)
     states, weights = beliefs.likeliest(JOINT_STATES)
-    bins = frames.shape[1]
-    log_mask = np.zeros((len(speakers), *frames.shape), np.float32)
+    bins, talkers = frames.shape[1], len(speakers)
+    sources, gains = with_noise_apart(speakers, gains)
+    states = (*states, np.zeros_like(states[0]))
+    log_mask = np.zeros((len(sources), *frames.shape), np.float32)
     for n in range(weights.shape[1]):
-        means = np.stack([speaker.means[states[k][:, n], :bins] + gains[k] for k, speaker in enumerate(speakers)])
-        variances = np.stack([speaker.variances[states[k][:, n], :bins] for k, speaker in enumerate(speakers)])
-        dominant = means.argmax(axis=0) == np.arange(len(speakers))[:, None, None]
+        means = np.stack([source.means[states[k][:, n], :bins] + gains[k] for k, source in enumerate(sources)])
+        variances = np.stack([source.variances[states[k][:, n], :bins] for k, source in enumerate(sources)])
+        dominant = means.argmax(axis=0) == np.arange(len(sources))[:, None, None]
         trust_in_mean = np.where(dominant, SOFT_MASK_VARIANCE / (variances + SOFT_MASK_VARIANCE), 1)
         log_mask += weights[:, n, None] * trust_in_mean * (means - frames)
-    return np.exp(log_mask)
+    return np.exp(log_mask[:talkers])
 
 
 RECONSTRUCTIONS: dict[str, Reconstruction] = {"blend": blend, "mmse": mmse, "map": joint_map, "soft-mask": soft_mask}
@@ -69,12 +72,14 @@ def _expected(
     weights: np.ndarray,
 ) -> np.ndarray:
     """(2, K, T, F): both of `MixMax.expectations`, averaged over each frame's joint states."""
-    mixmax = MixMax(frames, speakers, gains)
-    averages = np.empty((2, len(speakers), *frames.shape), np.float32)
+    talkers = len(speakers)
+    sources, gains = with_noise_apart(speakers, gains)
+    mixmax, states = MixMax(frames, sources, gains), [*states, np.zeros_like(states[0])][: len(sources)]
+    averages = np.empty((2, talkers, *frames.shape), np.float32)
 
     def fill(part: slice) -> None:
         for average, values in zip(averages, mixmax.expectations(part, states), strict=True):
-            average[:, part] = np.einsum("tn,ktnf->ktf", weights[part], values)
+            average[:, part] = np.einsum("tn,ktnf->ktf", weights[part], values[:talkers])
 
     over_slices(fill, len(frames), most_at_once=16)
     return averages

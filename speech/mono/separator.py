@@ -1,112 +1,116 @@
 """Running a speech model over a recording, a block of frames at a time."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from speech.audio.downmix import Downmix
+from speech.audio.framing import even_block
 from speech.audio.front_end import FrontEnd
-from speech.audio.level import centred, unit_scale
-from speech.audio.recording import Recording, resample
+from speech.audio.level import unit_scale
+from speech.audio.resampling import bandwidth_between
+from speech.audio.top_band import top_power
 from speech.errors import ModelError
+from speech.mono.adaptation import Adaptation
+from speech.mono.blocks import Block, Masked, Signal
+from speech.mono.conditions import DB
 from speech.mono.model import Model
+from speech.mono.noise import Noise
 from speech.mono.reconstruction import Reconstruction
+from speech.mono.speaker import Speaker
 from speech.progress import progress_bar
+from speech.result import Piece
 
-CONTEXT_FRAMES = 32  # inferred on each side of a block and then dropped; the chains forget in fewer
 MOST_BLOCK_FRAMES, LEAST_BLOCK_FRAMES = 640, 64
 PAIRS_PER_BLOCK = 2**28
-TOP_BAND = 0.7  # from this fraction of the modelled band up, a talker's share stands for all that lies above it
-SAMPLES_AT_ONCE = 2**20
+FAINT_POWER = 10 ** (-25 / 10)  # above the modelled band, noise this weak is shared out with the speech
 
 
 @dataclass(frozen=True)
 class Separator:
     model: Model
-    gains_db: np.ndarray
+    gains_db: np.ndarray | None
     inference: Any
     candidates: int | None
     leave_one_out: bool
     reconstruct: Reconstruction
+    adapts: bool
+    noise: Noise | None
 
-    def separate(self, recording: Recording, progress: bool) -> np.ndarray:
-        """(K, samples) at the recording's own rate and level."""
+    def separate(self, recording: Downmix, progress: bool) -> Iterator[Piece]:
         speakers = self.model.speakers
-        front_end = speakers[0].front_end
-        recording = replace(recording, samples=centred(recording.samples))
-        mixture = resample(recording.samples, recording.sample_rate, front_end.sample_rate)
-        lead_in = front_end.lead_in(mixture)
-        mixture = np.pad(mixture, (lead_in, 0))
-        gains = (self.gains_db - self.gains_db.max()) * np.log(10) / 20
-        if not (scale := unit_scale(mixture, front_end.sample_rate, gains)):
-            return np.zeros((len(speakers), len(recording.samples)), np.float32)
+        signal = Signal(recording, speakers[0].front_end)
+        levels: list[np.ndarray] = []
+        for sources in signal.sources(self._masked(signal, recording, levels, progress), len(speakers)):
+            yield Piece(sources)
+        seconds = np.arange(0, recording.length, recording.sample_rate) / recording.length
+        yield Piece(sources[:, :0], levels=np.transpose(levels)[:, (seconds * len(levels)).astype(int)])
 
-        bandwidth = min(recording.bandwidth_at(front_end.sample_rate), *(speaker.bandwidth for speaker in speakers))
-        features = front_end.features_below(bandwidth)
+    def _masked(self, signal: Signal, recording: Downmix, levels: list[np.ndarray], progress: bool) -> Iterator[Masked]:
+        """Appends the talkers' levels in each block to `levels`."""
+        speakers, front_end = self.model.speakers, self.model.speakers[0].front_end
+        given = None if self.gains_db is None else (self.gains_db - self.gains_db.max()) * DB
+        gains = np.zeros(len(speakers)) if given is None else given
+        scale, length = unit_scale(signal.level, gains) or 1.0, even_block(signal.frame_count, self._most_frames())
+        count, features = -(-signal.frame_count // length), self._features(recording)
 
-        total = front_end.frame_count(len(mixture))
-        sources = np.zeros((len(speakers), len(mixture)), np.float32)
-        top_shares = np.empty((len(speakers), total), np.float32)
-        with progress_bar(None, "Separating", "frames", progress, total=total) as bar:
-            for block in self._blocks(total):
-                padded = range(max(block.start - CONTEXT_FRAMES, 0), min(block.stop + CONTEXT_FRAMES, total))
-                kept = slice(block.start - padded.start, block.stop - padded.start)
-                spectrum = front_end.spectrum(mixture, padded)
-                frames = front_end.features(spectrum * np.float64(scale))[:, :features].astype(np.float32)
-                masks = self._masks(frames, gains)[:, kept]
-                shares = _top_shares(masks, frames[kept], front_end)
-                for source, mask, share in zip(sources, masks, shares, strict=True):
-                    front_end.overlap_add(spectrum[kept] * _per_bin(mask, share, front_end), block.start, source)
-                top_shares[:, block.start : block.stop] = shares
-                bar.update(len(block))
-        if recording.sample_rate == front_end.sample_rate:
-            return sources[:, lead_in:]
-        times = (front_end.frame_centres(total) - lead_in) / front_end.sample_rate
-        return _at_rate_of(recording, sources[:, lead_in:], mixture[lead_in:], front_end.sample_rate, times, top_shares)
+        def frames_of(spectrum: np.ndarray) -> np.ndarray:
+            return front_end.features(spectrum * np.float64(scale))[:, :features].astype(np.float32)
 
-    def _blocks(self, total: int) -> list[range]:
-        pairs = np.prod([min(speaker.states, self.candidates or speaker.states) for speaker in self.model.speakers])
-        length = int(np.clip(PAIRS_PER_BLOCK // pairs, LEAST_BLOCK_FRAMES, MOST_BLOCK_FRAMES))
-        return [range(start, min(start + length, total)) for start in range(0, total, length)]
+        def blocks(title: str) -> Iterable[Block]:
+            return progress_bar(signal.blocks(length), title, "blocks", progress, total=count)
 
-    def _masks(self, frames: np.ndarray, gains: np.ndarray) -> np.ndarray:
-        speakers = self.model.speakers
-        beliefs = self.model.beliefs(frames, gains, self.inference, self.candidates, self.leave_one_out)
-        masks = np.asarray(self.reconstruct(frames, speakers, gains, beliefs), np.float32)
+        adaptation = None
+        if self.adapts:
+            heard = (frames_of(spectrum[kept]) for spectrum, kept in blocks("Listening"))
+            adaptation = Adaptation(speakers, given, self.noise, heard)
+        for spectrum, kept in blocks("Separating"):
+            frames = frames_of(spectrum)
+            if adaptation:
+                if count > 1:
+                    adaptation.follow(frames)
+                speakers = adaptation.conditions.heard(self.model.speakers)
+                gains = adaptation.conditions.gains(self.model.speakers)
+            masks, powers = self._masks(frames, speakers, gains)[:, kept], np.exp(2 * frames[kept].astype(np.float64))
+            if adaptation:
+                widths = np.diff(front_end.band_edges)[:features] / (front_end.window_length / 2)
+                gains = adaptation.settle((masks**2 * powers) @ widths)
+            levels.append((gains - np.log(scale)) / DB)
+            shares = _top_shares(masks, powers, front_end, adaptation.conditions.noise if adaptation else None)
+            yield Masked(spectrum[kept], _per_bin(masks, shares, front_end), shares)
+
+    def _features(self, recording: Downmix) -> int:
+        """How many lie in the band that the recording and every enrolment cover."""
+        speakers, front_end = self.model.speakers, self.model.speakers[0].front_end
+        bandwidth = bandwidth_between(recording.sample_rate, front_end.sample_rate)
+        return front_end.features_below(min(bandwidth, *(speaker.bandwidth for speaker in speakers)))
+
+    def _most_frames(self) -> int:
+        widest = max(min(speaker.states, self.candidates or speaker.states) for speaker in self.model.speakers)
+        return int(np.clip(PAIRS_PER_BLOCK // widest**2, LEAST_BLOCK_FRAMES, MOST_BLOCK_FRAMES))
+
+    def _masks(self, frames: np.ndarray, speakers: Sequence[Speaker], gains: np.ndarray) -> np.ndarray:
+        model = replace(self.model, speakers=speakers)
+        beliefs = model.beliefs(frames, gains, self.inference, self.candidates, self.leave_one_out)
+        masks = np.asarray(self.reconstruct(frames, model.speakers, gains, beliefs), np.float32)
         if masks.shape != (expected := (len(speakers), *frames.shape)) or not np.isfinite(masks).all():
             raise ModelError(f"a reconstruction must return finite masks shaped {expected}, got shape {masks.shape}")
         return masks
 
 
-def _top_shares(masks: np.ndarray, frames: np.ndarray, front_end: FrontEnd) -> np.ndarray:
-    """(K, T), summing to 1 over the talkers: how the highest modelled frequencies were shared."""
-    edges = front_end.band_edges[: frames.shape[1] + 1]
-    top = edges[1:] > TOP_BAND * edges[-1]
-    amounts = (np.abs(masks[:, :, top]) * np.exp(2 * frames[:, top].astype(np.float64))).sum(axis=2) + 1e-30
-    return (amounts / amounts.sum(axis=0)).astype(np.float32)
+def _top_shares(masks: np.ndarray, powers: np.ndarray, front_end: FrontEnd, noise: Noise | None) -> np.ndarray:
+    """(K, T, 1): how the highest modelled frequencies were shared. Only a loud noise takes a share."""
+    frequencies = front_end.frequencies[: powers.shape[1]]
+    own, whole = top_power(np.abs(masks) * powers, frequencies), top_power(powers, frequencies)
+    speech, least = (own := own + 1e-30).sum(axis=0), 1.0
+    if noise is not None:
+        least = FAINT_POWER / top_power(np.exp(2 * noise.means[: len(frequencies)]), frequencies)
+    return (np.minimum(np.maximum(speech / whole, least), 1) * own / speech).astype(np.float32)[..., None]
 
 
-def _per_bin(mask: np.ndarray, top_share: np.ndarray, front_end: FrontEnd) -> np.ndarray:
-    """Spread a (T, F) mask over the FFT's bins. Those above the last feature get `top_share`."""
-    edges = [*front_end.band_edges[: mask.shape[1] + 1], front_end.window_length // 2 + 1]
-    return np.repeat(np.column_stack([mask, top_share]), np.diff(edges), axis=1)
-
-
-def _at_rate_of(
-    recording: Recording,
-    sources: np.ndarray,
-    mixture: np.ndarray,
-    model_rate: int,
-    times: np.ndarray,
-    top_shares: np.ndarray,
-) -> np.ndarray:
-    """Resample the sources, and share out what resampling the mixture had removed by the (K, T) shares at `times`."""
-    length, rate = len(recording.samples), recording.sample_rate
-    removed = recording.samples - resample(mixture, model_rate, rate)[:length]
-    restored = np.empty((len(sources), length), np.float32)
-    for target, source, share in zip(restored, sources, top_shares, strict=True):
-        target[:] = resample(source, model_rate, rate)[:length]
-        for start in range(0, length, SAMPLES_AT_ONCE):
-            stop = min(start + SAMPLES_AT_ONCE, length)
-            target[start:stop] += removed[start:stop] * np.interp(np.arange(start, stop) / rate, times, share)
-    return restored
+def _per_bin(masks: np.ndarray, top_shares: np.ndarray, front_end: FrontEnd) -> np.ndarray:
+    """Spread (K, T, F) masks over the FFT's bins. Those above the last feature get `top_shares`."""
+    edges = [*front_end.band_edges[: masks.shape[2] + 1], front_end.window_length // 2 + 1]
+    return np.repeat(np.dstack([masks, top_shares]), np.diff(edges), axis=2)

@@ -60,6 +60,18 @@ class Speaker:
         return self.variances**-0.5
 
     @cached_property
+    def powers(self) -> np.ndarray:
+        """(S, F): the power at each mean, less the front end's floor."""
+        floor = self.front_end.floor_power
+        return np.maximum(np.exp(2 * self.means) - floor, floor / 1000)
+
+    @cached_property
+    def spectrum(self) -> np.ndarray:
+        """(F,): each feature's share of the talker's power."""
+        powers = self.prior @ self.powers * np.diff(self.front_end.band_edges)
+        return powers / powers.sum()
+
+    @cached_property
     def log_lifts(self) -> np.ndarray:
         """(S, S): log P(next | previous) / P(next)"""
         with np.errstate(divide="ignore"):

@@ -1,4 +1,4 @@
-"""A model of two talkers together, as `speech.train` makes it, and its file."""
+"""A model of some talkers together, as `speech.train` makes it, and its file."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -48,6 +48,10 @@ class TrainedModel(Model):
         if self.reconstruction is None and "mask" in self.statistics:
             object.__setattr__(self, "reconstruction", CalibratedMask(self.statistics["mask"]))
 
+    @property
+    def coupled(self) -> bool:
+        return self.method != "jointcrf"
+
     def save(self, path: PathLike, *, overwrite: bool = False) -> Path:
         """Write a model file for `speech.load`. An existing file is replaced only with `overwrite=True`."""
         if callable(self.reconstruction) and not isinstance(self.reconstruction, CalibratedMask):
@@ -78,8 +82,8 @@ class TrainedModel(Model):
             {name: archive[f"{kind}{number}"] for number, name in enumerate(header[kind])}
             for kind in ("weights", "statistics")
         )
-        if len(speakers) != 2:
-            raise ModelError(f"expected two speakers, but it holds {len(speakers)}")
+        if len(speakers) < 2:
+            raise ModelError(f"expected at least two speakers, but it holds {len(speakers)}")
         for name, own in (*weights.items(), *statistics.items()):
             if own.dtype.kind not in "iuf" or not np.isfinite(own).all():
                 raise ModelError(f"its array {name!r} must hold finite numbers")

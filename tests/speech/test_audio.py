@@ -4,9 +4,11 @@ import soundfile
 from scipy.signal import ShortTimeFFT, get_window
 
 import speech
+from speech.audio.downmix import open_recording
 from speech.audio.files import audio_files_in
+from speech.audio.framing import Joiner
 from speech.audio.level import active_level, without_digital_silence
-from speech.audio.recording import open_recording, resample
+from speech.audio.resampling import resample
 from speech.audio.segments import seconds
 from speech.presets import PRESETS
 
@@ -17,10 +19,11 @@ NOISE = np.random.default_rng(0).normal(size=48000).astype(np.float32)
 @front_ends
 @pytest.mark.parametrize("length", [1, 100, 255, 256, 16001])
 def test_overlap_add_inverts_the_spectrum_block_by_block(front_end, length):
-    frames, rebuilt = range(front_end.frame_count(length)), np.zeros(length, np.float32)
-    for start in frames[::7]:
-        front_end.overlap_add(front_end.spectrum(NOISE[:length], frames[start : start + 7]), start, rebuilt)
-    np.testing.assert_allclose(rebuilt, NOISE[:length], atol=1e-5)
+    frames, joiner = range(front_end.frame_count(length)), Joiner(front_end, 1)
+    spectra = (front_end.spectrum(NOISE[:length], frames[start : start + 7]) for start in frames[::7])
+    np.testing.assert_allclose(
+        np.hstack([joiner.add(own[None], length)[0] for own in spectra]), NOISE[:length], atol=1e-5
+    )
 
 
 def test_paper_features_are_scipys_257_log_magnitudes():

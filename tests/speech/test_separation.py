@@ -47,7 +47,13 @@ def test_every_option_separates(run, sources, mixture, mean_sdr, options):
 
 def test_the_speakers_preset_is_the_default(run, paper_voices, sources, mixture, mean_sdr):
     estimates = run(mixture, speakers=paper_voices)
-    published = {"inference": "one-pass", "reconstruction": "mmse", "candidates": "all", "likelihood_weight": 1}
+    published = {
+        "inference": "one-pass",
+        "reconstruction": "mmse",
+        "candidates": "all",
+        "likelihood_weight": 1,
+        "adapt": False,
+    }
     np.testing.assert_array_equal(estimates, run(mixture, speakers=paper_voices, preset="default", **published))
     assert mean_sdr(sources, estimates) > 3
 
@@ -68,10 +74,12 @@ def test_true_gains_help_and_only_their_difference_matters(run, sources, mean_sd
     np.testing.assert_array_equal(run(unequal.sum(axis=0), gains=np.array([6, -6])), told)
 
 
-def test_blocks_leave_no_seams(run, mixture, monkeypatch):
-    whole = run(mixture)
+@pytest.mark.parametrize("rate", [RATE, 44100])
+def test_blocks_leave_no_seams(run, mixture, monkeypatch, rate):
+    audio = soxr.resample(mixture, RATE, rate)
+    whole = run(audio, sample_rate=rate, adapt=False)
     monkeypatch.setattr(separator, "MOST_BLOCK_FRAMES", 25)
-    assert np.std(run(mixture) - whole) < 1e-3 * np.std(whole)
+    assert np.std(run(audio, sample_rate=rate, adapt=False) - whole) < 1e-3 * np.std(whole)
 
 
 def test_a_constant_offset_changes_nothing(run, mixture):
@@ -158,10 +166,10 @@ def test_bad_options_are_explained(run, mixture, options, message):
         run(mixture, **options)
 
 
-@pytest.mark.parametrize("count", [1, 3])
-def test_only_two_speakers_are_taken(run, voices, mixture, count):
-    with pytest.raises(speech.ModelError, match=f"exactly two speakers, got {count}"):
-        run(mixture, speakers=(voices * 2)[:count])
+@pytest.mark.parametrize("count", [0, 9])
+def test_the_number_of_speakers_is_limited(run, voices, mixture, count):
+    with pytest.raises(speech.ModelError, match=f"from 1 to 8 speakers, got {count}"):
+        run(mixture, speakers=(voices * 5)[:count])
 
 
 def test_a_model_typed_by_hand_equals_the_built_in_one(run, voices, mixture):

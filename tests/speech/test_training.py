@@ -44,6 +44,7 @@ CASES = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:this model cannot adapt")
 @pytest.mark.parametrize("options", CASES, ids=lambda options: " ".join(map(str, options.values())))
 def test_every_method_separates_and_survives_its_file(trained, options, sources, mixture, mean_sdr, tmp_path):
     model = trained(**options)
@@ -156,7 +157,9 @@ def test_the_calibrated_mask_lowers_the_error(trained, voice_audio):
 @pytest.mark.parametrize(("method", "sdr_when_saved"), [("dcrf", 5.31), ("jointcrf-paper", 2.59), ("fhmm-gmm", 4.97)])
 def test_files_of_format_version_1_still_open(method, sdr_when_saved, sources, mixture, mean_sdr):
     model = speech.load(Path(__file__).with_name(f"{method}-version-1.npz"))
-    assert mean_sdr(sources, separate(mixture, model=model).sources) == pytest.approx(sdr_when_saved, abs=0.1)
+    assert mean_sdr(sources, separate(mixture, model=model, adapt=False).sources) == pytest.approx(
+        sdr_when_saved, abs=0.1
+    )
 
 
 @pytest.mark.parametrize(
@@ -210,7 +213,7 @@ def test_an_altered_file_is_refused_by_name(trained, case, name, change, message
 
 def test_a_counted_interaction_refuses_other_gains(trained, mixture):
     with pytest.raises(speech.OptionError, match="equally loud"):
-        separate(mixture, model=trained(method="fhmm-gmm"), gains=(0, -6))
+        separate(mixture, model=trained(method="fhmm-gmm"), gains=(0, -6), adapt=False)
 
 
 def test_the_command(voice_audio, mixture, tmp_path, monkeypatch, capsys):

@@ -149,7 +149,11 @@ def test_a_long_recording_keeps_each_talker_in_one_output(talk, record, blind, w
 def test_a_file_goes_from_disk_to_disk(scene, blind, tmp_path):
     soundfile.write(tmp_path / "array.wav", scene[0], RATE, "FLOAT")
     out, expected = speech.separate(tmp_path / "array.wav", talkers=2, output=tmp_path / "out"), blind(scene[0])
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["talker1.wav", "talker2.wav"]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+        "talker1+talker2.rttm",
+        "talker1.wav",
+        "talker2.wav",
+    ]
     np.testing.assert_array_equal(soundfile.read(tmp_path / "out/talker2.wav")[0], expected.sources[1])
     with pytest.raises(speech.OutputError, match="already exists"):
         speech.separate(tmp_path / "array.wav", talkers=2, output=tmp_path / "out")

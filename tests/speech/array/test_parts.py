@@ -5,17 +5,18 @@ import pytest
 from scipy import linalg, special, stats
 
 from speech.array import beamformers, watson
-from speech.array.framing import Block, Cutter, Joiner, modelled_frequencies
+from speech.array.framing import Block, modelled_frequencies
 from speech.array.location import Locator
 from speech.array.noise import TALKER_SNR, Noise, talker_log_ratio
 from speech.array.separator import PRESETS
+from speech.audio.framing import Cutter, Joiner
 
 STFT = PRESETS["default"].stft(16000)
 
 
 def blocks_of(samples, frames, stft=STFT):
-    cutter = Cutter(stft, samples.shape[1], frames, 2)
-    return [block for piece in np.array_split(samples, 7) for block in cutter.push(piece)] + list(cutter.finish())
+    cuts = Cutter(stft, samples.shape[1], frames, 2, 4).whole(np.array_split(samples, 7))
+    return [Block.of(cut, stft) for cut in cuts]
 
 
 def gaussian(rng, *shape):

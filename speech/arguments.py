@@ -1,0 +1,80 @@
+"""The command's text for speakers, noise and times."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import speech
+from speech.audio.segments import spans_of
+from speech.outputs import check_free
+from speech.result import output_paths
+
+TIMES = re.compile(r"[\d:.,\s\u2013-]+")
+
+
+def start_and_end(text: str) -> tuple[str, str]:
+    start, dash, end = text.replace("\u2013", "-").partition("-")  # editors turn the hyphen into an en dash
+    if not dash:
+        raise speech.OptionError(f"cannot read the segment {text!r}; write it as START-END, such as 0:10-1:05")
+    return start, end
+
+
+def loaded(path: Path, kind: type) -> Any:
+    if not isinstance(found := speech.load(path), kind):
+        what = (
+            "one speaker; give it with --speaker"
+            if kind is speech.TrainedModel
+            else "a trained model; give it with --model"
+        )
+        raise speech.OptionError(f"{path} holds {what}")
+    return found
+
+
+def noise_from(text: str | None) -> Any:
+    if text is None or _is_times(text):
+        return text and start_and_end(text)
+    return loaded(Path(text), speech.Speaker) if text.lower().endswith(".npz") else Path(text)
+
+
+def speakers_from(
+    texts: Sequence[str], mixture: Path, preset: str | None, output: Path, overwrite: bool, progress: bool
+) -> list[speech.Speaker]:
+    """Each is a model file, NAME=SEGMENTS or NAME=AUDIO. A name that is given again adds to its segments or audio."""
+    talkers: list[speech.Speaker | str] = []
+    given: dict[str, list[str]] = {}
+    for text in texts:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not equals or os.path.lexists(text):
+            talkers.append(loaded(Path(text), speech.Speaker))
+        elif not name or not value:
+            raise speech.OptionError(f"cannot read the speaker {text!r}; write it as NAME=START-END or NAME=AUDIO")
+        elif value.lower().endswith(".npz"):
+            talkers.append(replace(loaded(Path(value), speech.Speaker), name=name))
+        else:
+            talkers += [] if name in given else [name]
+            given.setdefault(name, []).append(value)
+    sources = {name: _source(name, values, mixture) for name, values in given.items()}
+    check_free(output_paths(output, [own if isinstance(own, str) else own.name for own in talkers]), overwrite)
+    preset = next((own.preset for own in talkers if not isinstance(own, str)), preset or "default")
+    return [
+        speech.enroll(**sources[own], name=own, preset=preset, progress=progress) if isinstance(own, str) else own
+        for own in talkers
+    ]
+
+
+def _is_times(text: str) -> bool:
+    return bool(TIMES.fullmatch(text)) and not os.path.lexists(text)
+
+
+def _source(name: str, values: list[str], mixture: Path) -> dict[str, Any]:
+    """The keywords with which to enrol a talker."""
+    if not any(map(_is_times, values)):
+        return {"audio": [Path(value).expanduser() for value in values]}  # a shell leaves ~ alone after NAME=
+    if not all(map(_is_times, values)):
+        raise speech.OptionError(f"{name} is given both times and files; give one kind, or run `speech enroll` first")
+    segments = [start_and_end(part) for value in values for part in value.split(",")]
+    spans_of(segments, str(mixture))
+    return {"audio": mixture, "segments": segments}

@@ -1,0 +1,65 @@
+"""A recording as one channel: whole in memory, or read again whenever it is needed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from speech.audio.recording import Audio, label_of, parts_of, pieces_of
+from speech.audio.segments import Span
+
+
+class Recording(NamedTuple):
+    """Finite float32 samples."""
+
+    samples: np.ndarray
+    sample_rate: int
+
+
+def open_recording(audio: Audio, sample_rate: int | None) -> Recording:
+    return open_spans(audio, sample_rate, [Span()])[0]
+
+
+def open_spans(audio: Audio, sample_rate: int | None, spans: Sequence[Span]) -> list[Recording]:
+    """Only these parts are held."""
+    parts, rates = zip(*parts_of(audio, sample_rate, spans), strict=True)
+    wholes = [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
+    return [Recording(np.dot(whole, _weights(whole.T @ whole)), rates[0]) for whole in wholes]
+
+
+@dataclass(frozen=True)
+class Downmix:
+    audio: Audio
+    span: Span
+    sample_rate: int
+    length: int
+    weights: np.ndarray
+    offset: np.float32  # the constant that cheap recorders add. It is inaudible, but would count as sound
+
+    @classmethod
+    def of(cls, audio: Audio, sample_rate: int | None, span: Span) -> "Downmix":
+        """Reads the recording through once, so that any fault in it shows before the work starts."""
+        products, sums, length = np.zeros(()), np.zeros(()), 0
+        for piece, rate in pieces_of(audio, sample_rate, span):  # noqa: B007
+            products, sums = products + piece.T @ piece, sums + piece.sum(axis=0, dtype=np.float64)
+            length += len(piece)
+        weights = _weights(products)
+        return cls(audio, span, rate, length, weights, np.float32(sums @ weights / length))
+
+    @property
+    def label(self) -> str:
+        return label_of(self.audio)
+
+    def pieces(self) -> Iterator[np.ndarray]:
+        """(samples, 1)"""
+        for piece, _ in pieces_of(self.audio, self.sample_rate, self.span):
+            yield np.dot(piece, self.weights)[:, None] - self.offset
+
+
+def _weights(products: np.ndarray) -> np.ndarray:
+    """Those of the channels' mean, after turning over any that would cancel the loudest."""
+    sizes = np.sqrt(products.diagonal())
+    loudest = sizes.argmax()
+    signs = np.where(products[loudest] < -0.5 * sizes * sizes[loudest], -1, 1)
+    return (signs * signs[0] / len(signs)).astype(np.float32)

@@ -1,0 +1,104 @@
+"""Fitting the talkers' gains and channels, and the noise, to a recording: EM under a coarse model of each talker."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from speech.mono.conditions import DB, Conditions, Prior, Priors
+from speech.mono.heard import Heard
+from speech.mono.mixmax import MixMax
+from speech.mono.noise import Noise
+from speech.mono.rough import frame_beliefs
+from speech.mono.speaker import Speaker
+
+RECORDING_ROUNDS, BLOCK_ROUNDS = 6, 3
+MOST_FRAMES = 1024  # sampled from a recording
+JOINT_STATES = 4
+STATE_WEIGHT = 0.3  # on the log-likelihood, in finding the states
+EVIDENCE_WEIGHT = 0.06  # and against the prior
+OVERSTEP = 1.5  # the states follow the shifts, which flattens the likelihood
+LONGEST_STEP = 1.0
+SILENCE = 1.5 * DB  # above the floor: such a frame is padding, and says nothing even of the noise
+LEAST_SPEECH_SECONDS = 0.5  # in a block, for a talker's gain there to be kept
+SPEECH_POWER = 0.1  # against the talker's level
+
+
+class Adaptation:
+    """First finds the conditions of a whole recording, given as blocks of frames, and then follows them through it."""
+
+    def __init__(
+        self, speakers: Sequence[Speaker], gains: np.ndarray | None, noise: Noise | None, blocks: Iterable[np.ndarray]
+    ) -> None:
+        self._speakers, self._gains, self._priors = speakers, gains, Priors(speakers, gains, noise)
+        self._front_end = speakers[0].front_end
+        frames = self._sample(blocks)
+        self.conditions = self._whole = self._fitted(frames, self._priors.of_recording(frames), RECORDING_ROUNDS)
+        self._held = self._whole.gains(speakers)
+
+    def follow(self, frames: np.ndarray) -> None:
+        """Move `conditions` on to the next block."""
+        frames, start = self._sample([frames]), self._whole.with_gains(self._speakers, self._held)
+        self.conditions = self._fitted(frames, self._priors.of_block(frames, start.shifts), BLOCK_ROUNDS)
+
+    def settle(self, powers: np.ndarray) -> np.ndarray:
+        """The gains to hold, given the talkers' (K, T) separated powers. A silent talker's gain has no evidence."""
+        gains = self.conditions.gains(self._speakers)
+        speaks = (powers > SPEECH_POWER * np.exp(2 * self._held)[:, None]) & (powers >= powers.max(axis=0))
+        spoke = speaks.sum(axis=1) * self._front_end.hop >= LEAST_SPEECH_SECONDS * self._front_end.sample_rate
+        self._held = np.where(spoke if self._gains is None else spoke.any(), gains, self._held)
+        return self._held
+
+    def _sample(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
+        """Evenly spaced frames with sound in them. Neighbours overlap, so every second is enough."""
+        kept, stride, seen = [], 2, 0
+        for frames in blocks:
+            sounding = frames[frames.mean(axis=1) > self._front_end.log_floor + SILENCE]
+            kept.extend(sounding[-seen % stride :: stride].copy())
+            seen += len(sounding)
+            while len(kept) > MOST_FRAMES:
+                kept, stride = kept[::2], 2 * stride
+        return np.array(kept) if kept else frames[:1]
+
+    def _fitted(self, frames: np.ndarray, prior: Prior, rounds: int) -> Conditions:
+        conditions = usual = prior.usual
+        for _ in range(rounds):
+            slopes, curvatures = self._derivatives(frames, conditions)
+            noise = _step(conditions.noise.means, usual.noise.means, prior.noise, slopes[0], curvatures[0])
+            shifts = _step(conditions.shifts, usual.shifts, prior.shifts, slopes[1:], curvatures[1:])
+            conditions = Conditions(shifts, conditions.noise._replace(means=noise))
+            if self._gains is not None:
+                level = np.mean(conditions.gains(self._speakers) - self._gains)
+                conditions = conditions.with_gains(self._speakers, self._gains + level)
+        return conditions
+
+    def _derivatives(self, frames: np.ndarray, conditions: Conditions) -> np.ndarray:
+        """(2, 1 + K, F): slope and curvature of the expected log-likelihood, in the noise's means and the shifts."""
+        pairs = zip(self._speakers, conditions.shifts, strict=True)
+        talkers = [Heard.of(speaker.coarse, shifts) for speaker, shifts in pairs]
+        sources, bins = [conditions.noise.as_source(talkers[0]), *talkers], frames.shape[1]
+        moved = [conditions.noise.shares(self._front_end)[None], *(talker.speech_shares for talker in talkers)]
+        states, weights = frame_beliefs(frames, sources, 0.0, STATE_WEIGHT).likeliest(JOINT_STATES)
+        ratios = MixMax(frames, sources).ratios(slice(None), states)
+        derivatives = np.zeros((2, len(sources), self._front_end.feature_count))
+        for k, (source, own, ratio, on_top) in enumerate(
+            zip(sources, states, ratios, ratios / ratios.sum(0), strict=True)
+        ):
+            # A source on top is seen, and has a density there; any other is only known to lie below.
+            precision, share = 1 / source.variances[own, :bins], moved[k][own, :bins]
+            error = (frames[:, None] - source.means[own, :bins]) * precision
+            slope = on_top * error - (1 - on_top) * ratio
+            curvature = on_top * precision + (1 - on_top) * np.maximum(ratio * (error + ratio), 0)
+            derivatives[:, k, :bins] = [
+                np.tensordot(weights, part, 2) for part in (share * slope, share**2 * curvature)
+            ]
+        return EVIDENCE_WEIGHT * derivatives
+
+
+def _step(
+    now: np.ndarray, usual: np.ndarray, covariances: np.ndarray, slopes: np.ndarray, curvatures: np.ndarray
+) -> np.ndarray:
+    """The mode of a Gaussian prior times a likelihood that is quadratic about `now`."""
+    offsets, curvatures = (now - usual).ravel(), curvatures.ravel() / OVERSTEP
+    pulls = covariances @ (slopes.ravel() + curvatures * offsets)
+    best = np.linalg.solve(np.eye(now.size) + covariances * curvatures, pulls)
+    return now + np.clip(best - offsets, -LONGEST_STEP, LONGEST_STEP).reshape(now.shape)

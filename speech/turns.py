@@ -1,0 +1,83 @@
+"""Who spoke when, judged from the separated signals, and the RTTM format."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from speech.audio.level import level_of_powers
+from speech.outputs import file_stems
+
+STEP_SECONDS = 0.02
+SMOOTHING_STEPS, SHARE_STEPS = 5, 25
+QUIETEST_SPEECH = 10 ** (-25 / 10)  # against the talker's active power
+QUIETEST_TALKER = 10 ** (-25 / 10)  # against the active power of all
+LEAST_SHARE = 0.1  # of what all say around that time, unless the talker is as loud as they usually are
+USUAL_POWER = 10 ** (-6 / 10)
+SHORTEST_PAUSE, SHORTEST_TURN = 0.4, 0.2
+
+
+class Turn(NamedTuple):
+    """Times are seconds from the start of the recording."""
+
+    talker: int
+    name: str
+    start: float
+    end: float
+
+
+class TurnFinder:
+    """Takes the separated signals piece by piece, and keeps only their powers."""
+
+    def __init__(self, names: Sequence[str], sample_rate: int) -> None:
+        self._names, self._sample_rate, self._step = names, sample_rate, round(STEP_SECONDS * sample_rate)
+        self._waiting, self._powers = np.empty((len(names), 0), np.float32), [np.empty((len(names), 0))]
+
+    def add(self, sources: np.ndarray) -> None:
+        waiting = np.hstack([self._waiting, sources])
+        steps = waiting.shape[1] // self._step
+        spans = waiting[:, : steps * self._step].reshape(len(waiting), steps, self._step)
+        self._powers.append(np.einsum("kns,kns->kn", spans, spans, dtype=np.float64) / self._step)
+        self._waiting = waiting[:, steps * self._step :]
+
+    def turns(self, first_second: float) -> tuple[Turn, ...]:
+        """In the order in which they start."""
+        powers, step = np.hstack(self._powers), self._step / self._sample_rate
+        if not powers.any():
+            return ()
+        found = [
+            Turn(k, self._names[k], round(first_second + start * step, 3), round(first_second + stop * step, 3))
+            for k, speaking in enumerate(_speaking(powers))
+            for start, stop in _runs(speaking, SHORTEST_PAUSE / step, SHORTEST_TURN / step).tolist()
+        ]
+        return tuple(sorted(found, key=lambda turn: turn.start))
+
+
+def _speaking(powers: np.ndarray) -> np.ndarray:
+    from scipy.ndimage import uniform_filter1d
+
+    smooth, around = (uniform_filter1d(powers, steps) for steps in (SMOOTHING_STEPS, SHARE_STEPS))
+    leads = around >= LEAST_SHARE * around.sum(axis=0)
+    usual = np.array([[level_of_powers(own) ** 2] for own in powers * leads])
+    usual = np.maximum(usual, QUIETEST_TALKER * level_of_powers(powers.sum(axis=0)) ** 2)
+    heard = leads | ((around > USUAL_POWER * usual) & leads.any(axis=1, keepdims=True))
+    return heard & (smooth > QUIETEST_SPEECH * usual)
+
+
+def _runs(flags: np.ndarray, shortest_gap: float, shortest_run: float) -> np.ndarray:
+    """(N, 2) starts and stops."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    gaps = edges[1:-1].reshape(-1, 2)
+    runs = np.concatenate([edges[:1], gaps[np.diff(gaps)[:, 0] >= shortest_gap].ravel(), edges[-1:]]).reshape(-1, 2)
+    return runs[np.diff(runs)[:, 0] >= shortest_run]
+
+
+def rttm(turns: Sequence[Turn], names: Sequence[str], recording: str) -> str:
+    """NIST's Rich Transcription Time Marked format, in which spaces part the fields."""
+    title, *words = (re.sub(r"\s", "_", text) for text in (recording, *names))
+    speakers, (title,) = file_stems(words), file_stems([title])
+    return "".join(
+        f"SPEAKER {title} 1 {start:.3f} {end - start:.3f} <NA> <NA> {speakers[talker]} <NA> <NA>\n"
+        for talker, _, start, end in turns
+    )
