@@ -14,13 +14,14 @@ from speech.mono.speaker import Speaker
 RECORDING_ROUNDS, BLOCK_ROUNDS = 6, 3
 MOST_FRAMES = 1024  # sampled from a recording
 JOINT_STATES = 4
-STATE_WEIGHT = 0.3  # on the log-likelihood, in finding the states
-EVIDENCE_WEIGHT = 0.06  # and against the prior
-OVERSTEP = 1.5  # the states follow the shifts, which flattens the likelihood
+EVIDENCE_WEIGHT = 0.1  # on the log-likelihood against the prior, since neither bins nor frames are independent
+OVERSTEP = 2.0  # the states follow the shifts, which flattens the likelihood
 LONGEST_STEP = 1.0
 SILENCE = 1.5 * DB  # above the floor: such a frame is padding, and says nothing even of the noise
 LEAST_SPEECH_SECONDS = 0.5  # in a block, for a talker's gain there to be kept
-SPEECH_POWER = 0.1  # against the talker's level
+SPEECH_POWER, AUDIBLE_POWER = 0.1, 0.02  # against the talker's level
+TURN_TAKING, ALL_AT_ONCE = 0.25, 0.45  # shares of the speech that overlap
+OVERLAP_MEMORY = 0.7  # from one block to the next
 
 
 class Adaptation:
@@ -33,7 +34,14 @@ class Adaptation:
         self._front_end = speakers[0].front_end
         frames = self._sample(blocks)
         self.conditions = self._whole = self._fitted(frames, self._priors.of_recording(frames), RECORDING_ROUNDS)
-        self._held = self._whole.gains(speakers)
+        self._held, self._speech, self._overlap = self._whole.gains(speakers), 0.0, 0.0
+
+    @property
+    def reticence(self) -> float:
+        """From 0, while the talkers speak at once or nothing is known, to 1 while they take turns."""
+        return (
+            float(np.interp(self._overlap / self._speech, [TURN_TAKING, ALL_AT_ONCE], [1, 0])) if self._speech else 0.0
+        )
 
     def follow(self, frames: np.ndarray) -> None:
         """Move `conditions` on to the next block."""
@@ -46,13 +54,20 @@ class Adaptation:
         speaks = (powers > SPEECH_POWER * np.exp(2 * self._held)[:, None]) & (powers >= powers.max(axis=0))
         spoke = speaks.sum(axis=1) * self._front_end.hop >= LEAST_SPEECH_SECONDS * self._front_end.sample_rate
         self._held = np.where(spoke if self._gains is None else spoke.any(), gains, self._held)
+        audible = np.sum(powers > AUDIBLE_POWER * np.exp(2 * self._held)[:, None], axis=0)
+        self._speech = OVERLAP_MEMORY * self._speech + float(np.sum(audible > 0))
+        self._overlap = OVERLAP_MEMORY * self._overlap + float(np.sum(audible > 1))
         return self._held
 
     def _sample(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
         """Evenly spaced frames with sound in them. Neighbours overlap, so every second is enough."""
-        kept, stride, seen = [], 2, 0
+        from scipy.ndimage import binary_erosion
+
+        front_end, kept, stride, seen = self._front_end, list[np.ndarray](), 2, 0
+        reach = (front_end.window_length - 1) // front_end.hop
         for frames in blocks:
-            sounding = frames[frames.mean(axis=1) > self._front_end.log_floor + SILENCE]
+            # A frame that hangs over an end of the sound would pass for a quiet one.
+            sounding = frames[binary_erosion(frames.mean(axis=1) > front_end.log_floor + SILENCE, iterations=reach)]
             kept.extend(sounding[-seen % stride :: stride].copy())
             seen += len(sounding)
             while len(kept) > MOST_FRAMES:
@@ -77,7 +92,7 @@ class Adaptation:
         talkers = [Heard.of(speaker.coarse, shifts) for speaker, shifts in pairs]
         sources, bins = [conditions.noise.as_source(talkers[0]), *talkers], frames.shape[1]
         moved = [conditions.noise.shares(self._front_end)[None], *(talker.speech_shares for talker in talkers)]
-        states, weights = frame_beliefs(frames, sources, 0.0, STATE_WEIGHT).likeliest(JOINT_STATES)
+        states, weights = frame_beliefs(frames, sources, 0.0, 1.0).likeliest(JOINT_STATES)
         ratios = MixMax(frames, sources).ratios(slice(None), states)
         derivatives = np.zeros((2, len(sources), self._front_end.feature_count))
         for k, (source, own, ratio, on_top) in enumerate(

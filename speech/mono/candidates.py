@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from speech.errors import whole_number
-from speech.mono.rough import rough_beliefs
+from speech.mono.rough import largest, rough_beliefs
 from speech.mono.speaker import Speaker
 
 JOINT_STATES = 2**14
@@ -26,22 +26,18 @@ def candidate_count(candidates: int | str | None, usual: int | None) -> int | No
     return None if candidates == "all" else whole_number('candidates, unless "all",', candidates, 1, 2**31)
 
 
-def plausible_states(
-    frames: np.ndarray, speakers: Sequence[Speaker], gains: np.ndarray, talker: int, count: int
-) -> np.ndarray:
-    """(T, count): the talker's likeliest states in each frame."""
-    belief = rough_beliefs(frames, speakers, gains, talker)
+def plausible_states(belief: np.ndarray, count: int) -> np.ndarray:
+    """(T, count): a talker's likeliest states in each frame."""
     padded = np.pad(belief, ((1, 1), (0, 0)))
-    score = belief + NEIGHBOUR_SHARE * (padded[:-2] + padded[2:])
-    return np.sort(np.argpartition(-score, count - 1, axis=1)[:, :count], axis=1)
+    return largest(belief + NEIGHBOUR_SHARE * (padded[:-2] + padded[2:]), count)
 
 
 def candidates_for(
     frames: np.ndarray, speakers: Sequence[Speaker], gains: np.ndarray, cardinalities: Sequence[int], count: int | None
 ) -> dict[Any, np.ndarray]:
     """`candidates=` for the talkers whose variables have their speaker's states, and more of them than `count`."""
-    return {
-        f"talker{k}": plausible_states(frames, speakers, gains, k, count)
-        for k, cardinality in enumerate(cardinalities)
-        if count and count < cardinality == speakers[k].states
-    }
+    narrowed = [k for k, states in enumerate(cardinalities) if count and count < states == speakers[k].states]
+    if not count or not narrowed:
+        return {}
+    beliefs = rough_beliefs(frames, speakers, gains)
+    return {f"talker{k}": plausible_states(beliefs[k], count) for k in narrowed}

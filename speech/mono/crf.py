@@ -54,9 +54,9 @@ def boosted_crf(
             g.factor(talker, potential=potential)
         g.factor(talker, potential=pgm.Scaled(f"prior{k}", np.log(speaker.prior)), name=f"prior{k}")
         g.factor(talker[:-1], talker[1:], potential=pgm.Scaled(f"moves{k}", speaker.log_lifts), name=f"moves{k}")
-        if not coupled:
-            beliefs = np.maximum(rough_beliefs(frames, speakers, gains, k), LEAST_BELIEF)
-            g.factor(talker, potential=pgm.Scaled(f"likelihood{k}", np.log(beliefs / speaker.prior)))
+    for k, beliefs in enumerate(() if coupled else rough_beliefs(frames, speakers, gains)):
+        likelihood_logs = np.log(np.maximum(beliefs, LEAST_BELIEF) / speakers[k].prior)
+        g.factor(talkers[k], potential=pgm.Scaled(f"likelihood{k}", likelihood_logs))
     if coupled:
         likelihood = MixMax(frames, speakers, gains, PRESETS["default"].likelihood_weight)
         # The gradient of a weight would need the table that approximate messages avoid.

@@ -1,7 +1,7 @@
 """A speaker as one recording has them: through its channel, and over its noise."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,8 @@ import numpy as np
 from speech.mono.gaussians import SMALLEST_VARIANCE
 from speech.mono.noise import Noise
 from speech.mono.speaker import Speaker
+
+SILENCE_REWARD, START_COST = 1.0, 10.0  # logs: for each frame of silence, and for breaking it
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,13 +43,15 @@ class Heard(Speaker):
             speaker.preset, enrolled=speaker, shifts=shifts, gain=gain, noise=noise, speech_shares=shares,
         )  # fmt: skip
 
+    def reticent(self, amount: float) -> "Heard":
+        """Weighted toward staying silent, since two talkers fit any one voice better than one does."""
+        moves, silent = self.transitions.copy(), self.enrolled.silent
+        moves[silent] *= np.exp(amount * np.where(silent, SILENCE_REWARD, -START_COST))
+        return replace(self, transitions=moves)
+
     @cached_property
     def coarse(self) -> "Heard":
         return Heard.of(self.enrolled.coarse, self.shifts, self.gain, self.noise)
-
-    @cached_property
-    def log_lifts(self) -> np.ndarray:
-        return self.enrolled.log_lifts
 
 
 def with_noise_apart(speakers: Sequence[Speaker], gains: np.ndarray) -> tuple[Sequence[Speaker], np.ndarray]:

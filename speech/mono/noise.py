@@ -39,8 +39,7 @@ class Noise(NamedTuple):
     @classmethod
     def of_states(cls, source: Speaker) -> "Noise":
         """The moments of a source that was enrolled as a speaker is, while it is heard."""
-        sounding = source.means.max(axis=1) > source.front_end.log_floor + 0.1
-        weights = source.prior * sounding / (source.prior @ sounding)
+        weights = source.prior * ~source.silent / (source.prior @ ~source.silent)
         means = weights @ source.means
         variances = weights @ (source.variances + (source.means - means) ** 2)
         return cls(_without_floor(means, source.front_end), variances)

@@ -10,22 +10,40 @@ from speech.mono.mixmax import MixMax
 from speech.mono.speaker import Speaker
 
 WEIGHT = 0.08  # the stand-ins are rough, so the likelihood is tempered whatever the model's own weight
+STAND_IN_STATES = 12  # of each other talker, in a frame
 
 
 def frame_beliefs(
-    frames: np.ndarray, sources: Sequence[Speaker], gains: np.ndarray | float, weight: float
+    frames: np.ndarray,
+    sources: Sequence[Speaker],
+    gains: np.ndarray | float,
+    weight: float,
+    candidates: Sequence[np.ndarray] = (),
 ) -> TalkerBeliefs:
     g = pgm.FactorGraph()
     talkers = [g.variable(f"source{k}", source.states, shape=len(frames)) for k, source in enumerate(sources)]
     for talker, source in zip(talkers, sources, strict=True):
         g.factor(talker, table=source.prior)
     g.factor(*talkers, potential=(likelihood := MixMax(frames, sources, gains, weight)))
-    return TalkerBeliefs(g, talkers, pgm.LoopyBP(max_iterations=1) if likelihood.approximate_messages else "exact")
+    method = pgm.LoopyBP(max_iterations=1) if likelihood.approximate_messages else "exact"
+    return TalkerBeliefs(
+        g, talkers, method, {talker.name: own for talker, own in zip(talkers, candidates, strict=False)}
+    )
 
 
-def rough_beliefs(frames: np.ndarray, speakers: Sequence[Speaker], gains: np.ndarray, talker: int) -> np.ndarray:
-    """(T, S): one talker's posterior."""
-    others = [k for k in range(len(speakers)) if k != talker]
-    sources = [*(speakers[k].coarse for k in others), speakers[talker]]
-    beliefs = frame_beliefs(frames, sources, gains[[*others, talker]], WEIGHT)
-    return beliefs.posterior.marginal(beliefs.talkers[-1])
+def rough_beliefs(frames: np.ndarray, speakers: Sequence[Speaker], gains: np.ndarray) -> list[np.ndarray]:
+    """(T, S) for each talker: their posterior beside the likeliest coarse states of the others."""
+    coarse = frame_beliefs(frames, [speaker.coarse for speaker in speakers], gains, WEIGHT)
+    likely = [largest(coarse.posterior.marginal(talker), STAND_IN_STATES) for talker in coarse.talkers]
+    marginals = []
+    for talker, speaker in enumerate(speakers):
+        others = [k for k in range(len(speakers)) if k != talker]
+        sources = [*(speakers[k].coarse for k in others), speaker]
+        beliefs = frame_beliefs(frames, sources, gains[[*others, talker]], WEIGHT, [likely[k] for k in others])
+        marginals.append(beliefs.posterior.marginal(beliefs.talkers[-1]))
+    return marginals
+
+
+def largest(scores: np.ndarray, count: int) -> np.ndarray:
+    """(T, at most count): the columns of each row's largest scores, in order of column."""
+    return np.sort(np.argpartition(-scores, min(count, scores.shape[1]) - 1, axis=1)[:, :count], axis=1)

@@ -71,7 +71,9 @@ class Separator:
             if adaptation:
                 if count > 1:
                     adaptation.follow(frames)
-                speakers = adaptation.conditions.heard(self.model.speakers)
+                speakers = [
+                    own.reticent(adaptation.reticence) for own in adaptation.conditions.heard(self.model.speakers)
+                ]
                 gains = adaptation.conditions.gains(self.model.speakers)
             masks, powers = self._masks(frames, speakers, gains)[:, kept], np.exp(2 * frames[kept].astype(np.float64))
             if adaptation:

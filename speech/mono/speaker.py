@@ -17,7 +17,7 @@ from speech.presets import PRESETS
 
 FORMAT = "pgm-speech speaker"
 ARRAYS = ("means", "variances", "prior", "transitions")
-COARSE_STATES = 32
+COARSE_STATES = 64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,9 +78,15 @@ class Speaker:
             return np.log(self.transitions / self.prior)
 
     @cached_property
+    def silent(self) -> np.ndarray:
+        """(S,): whether a state is that of saying nothing at all."""
+        return self.means.max(axis=1) < self.front_end.log_floor + 1e-3
+
+    @cached_property
     def coarse(self) -> "Speaker":
-        """This speaker with similar states merged into at most 32, as a cheap stand-in."""
-        labels = k_means(self.means, min(COARSE_STATES, self.states))
+        """This speaker with similar states merged into at most 64, as a cheap stand-in."""
+        labels, apart = np.full(self.states, COARSE_STATES), self.silent & ~self.silent.all()
+        labels[~apart] = k_means(self.means[~apart], min(COARSE_STATES - apart.any(), np.sum(~apart)))
         members = labels == np.unique(labels)[:, None]
         prior = members @ self.prior
         shares = members * self.prior.astype(np.float64) / prior[:, None]
