@@ -30,6 +30,7 @@ from speech.mono.speaker import Speaker
 from speech.outputs import PathLike, check_free
 from speech.presets import PRESETS, Preset
 from speech.result import Grid, Outline, Piece, Separation, gathered, output_paths, written
+from speech.threads import serial_blas
 
 WIDEST_GAINS_DB = 120
 
@@ -137,7 +138,8 @@ def separate(
     )
     recording = Downmix.of(mixture, sample_rate, span)
     try:
-        return _result(separator.separate(recording, progress), recording, names, None, output, overwrite)
+        with serial_blas():
+            return _result(separator.separate(recording, progress), recording, names, None, output, overwrite)
     except pgm.TooLarge as error:
         raise OptionError("the model needs more memory than there is; use fewer candidates or states") from error
     except pgm.ImpossibleEvidence as error:

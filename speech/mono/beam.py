@@ -7,7 +7,7 @@ of the others, and the best of those make the next beam. A frame costs 2 K steps
 import numpy as np
 
 import pgm
-from speech.mono.kernels import ROW_PADDING, log_likelihoods_beside, source_terms
+from speech.mono.kernels import log_likelihoods_beside, scratch_for, source_terms
 
 
 @pgm.jit(fastmath=True)
@@ -28,7 +28,7 @@ def merged_states(
         inverse_deviation[f] = 1 / np.sqrt(max(inverse_deviation[f] - mean[f] * mean[f], 1e-4))
 
 
-@pgm.jit
+@pgm.jit(_nrt=False)
 def distinct_without(beam: np.ndarray, source: int, out: np.ndarray) -> int:
     """Fill the first rows of `out` with the distinct rows of the beam less one column, and count them."""
     count = 0
@@ -46,7 +46,7 @@ def distinct_without(beam: np.ndarray, source: int, out: np.ndarray) -> int:
     return count
 
 
-@pgm.jit
+@pgm.jit(_nrt=False)
 def keep_best(
     logs: np.ndarray, others: np.ndarray, source: int, start: int, beam: np.ndarray, scores: np.ndarray, held: int
 ) -> int:
@@ -88,7 +88,7 @@ def search(
     """
     sources, bins, width, columns = len(frames), frames.shape[2], beams.shape[1], starts[-1]
     # Until its turn comes, a source is one broad state. Those follow the real ones.
-    sums, ratios = np.empty(columns + sources), np.empty((bins, columns + sources + ROW_PADDING), np.float32)
+    sums, ratios, work = scratch_for(bins, columns + sources)
     broad_means, broad_inverses = np.empty((sources, bins), np.float32), np.empty((sources, bins), np.float32)
     each, heard = np.arange(sources + 1), np.zeros(columns + sources)
     others, logs = np.empty((width, sources - 1), np.int64), np.empty((width, np.diff(starts).max()))
@@ -108,7 +108,7 @@ def search(
             count, held = distinct_without(beam[:held], k, others), 0
             for h in range(count):
                 row = logs[h][:size]
-                log_likelihoods_beside(others[h], sums, ratios, starts[k], weight, row)
+                log_likelihoods_beside(others[h], sums, ratios, work, starts[k], weight, row)
                 for column in others[h]:
                     row += heard[column]
                 held = keep_best(row + heard[own], others[h], k, starts[k], beam, scores[n], held)

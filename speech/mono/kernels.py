@@ -78,17 +78,24 @@ def split_exponent(value: np.float32) -> tuple[np.float32, np.int32]:
 
 
 @pgm.jit
+def scratch_for(bins: int, columns: int) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """The sums and ratios of so many states, and the rest of what `log_likelihoods_beside` works in."""
+    work = np.empty(bins, np.float32), np.empty(columns, np.float32), np.empty(columns, np.int32)
+    return np.empty(columns), np.empty((bins, columns + ROW_PADDING), np.float32), work
+
+
+@pgm.jit(_nrt=False)
 def log_likelihoods_beside(
-    others: np.ndarray, sums: np.ndarray, ratios: np.ndarray, start: int, weight: float, out: np.ndarray
-) -> None:
+    others: np.ndarray, sums: np.ndarray, ratios: np.ndarray, work: tuple[np.ndarray, np.ndarray, np.ndarray],
+    start: int, weight: float, out: np.ndarray,
+) -> None:  # fmt: skip
     """Fill out (C,) for the C columns of `sums` and `ratios` from `start`, each joined to the columns `others`."""
-    bins, count = len(ratios), len(out)
-    rest, rest_sum = np.zeros(bins, np.float32), 0.0
+    (rest, mantissas, exponents), bins, count, rest_sum = work, len(ratios), len(out), 0.0
+    rest[:], mantissas[:count], exponents[:count] = 0, 1, 0
     for column in others:
         rest_sum += sums[column]
         for f in range(bins):
             rest[f] += ratios[f, column]
-    mantissas, exponents = np.ones(count, np.float32), np.zeros(count, np.int32)
     for f in range(0, bins - bins % 4, 4):
         a0, a1, a2, a3 = rest[f], rest[f + 1], rest[f + 2], rest[f + 3]
         b0, b1, b2, b3 = ratios[f, start:], ratios[f + 1, start:], ratios[f + 2, start:], ratios[f + 3, start:]
@@ -115,7 +122,7 @@ def joint_log_likelihoods(
     table: np.ndarray, weight: float, out: np.ndarray,
 ) -> None:  # fmt: skip
     """Fill out (N, C_1 ... C_K-1, C_K). The vectorised loop runs over the last source, so put the widest there."""
-    sums, ratios = np.empty(starts[-1]), np.empty((frames.shape[2], starts[-1] + ROW_PADDING), np.float32)
+    sums, ratios, work = scratch_for(frames.shape[2], starts[-1])
     others = np.empty(len(frames) - 1, np.int64)
     for n in range(len(out)):
         source_terms(frames[:, n], means, inverse_deviations, states[n], starts, table, sums, ratios)
@@ -124,7 +131,7 @@ def joint_log_likelihoods(
             for k in range(len(others) - 1, -1, -1):
                 left, own = divmod(left, starts[k + 1] - starts[k])
                 others[k] = starts[k] + own
-            log_likelihoods_beside(others, sums, ratios, starts[-2], weight, out[n, row])
+            log_likelihoods_beside(others, sums, ratios, work, starts[-2], weight, out[n, row])
 
 
 @pgm.jit(fastmath=True)

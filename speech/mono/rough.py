@@ -10,7 +10,7 @@ from speech.mono.mixmax import MixMax
 from speech.mono.speaker import Speaker
 
 WEIGHT = 0.08  # the stand-ins are rough, so the likelihood is tempered whatever the model's own weight
-STAND_IN_STATES = 12  # of each other talker, in a frame
+STAND_IN_STATES = 8  # of each other talker, in a frame
 
 
 def frame_beliefs(
