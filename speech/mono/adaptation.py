@@ -11,7 +11,7 @@ from speech.mono.noise import Noise
 from speech.mono.rough import frame_beliefs
 from speech.mono.speaker import Speaker
 
-RECORDING_ROUNDS, BLOCK_ROUNDS = 6, 3
+RECORDING_ROUNDS, BLOCK_ROUNDS = 5, 3
 MOST_FRAMES = 1024  # sampled from a recording
 JOINT_STATES = 4
 EVIDENCE_WEIGHT = 0.1  # on the log-likelihood against the prior, since neither bins nor frames are independent
@@ -32,32 +32,40 @@ class Adaptation:
     ) -> None:
         self._speakers, self._gains, self._priors = speakers, gains, Priors(speakers, gains, noise)
         self._front_end = speakers[0].front_end
-        frames = self._sample(blocks)
+        frames, self._speech, self._overlap = self._sample(blocks), 0.0, 0.0
         self.conditions = self._whole = self._fitted(frames, self._priors.of_recording(frames), RECORDING_ROUNDS)
-        self._held, self._speech, self._overlap = self._whole.gains(speakers), 0.0, 0.0
+        self.gains = self._whole.gains(speakers)
 
     @property
     def reticence(self) -> float:
         """From 0, while the talkers speak at once or nothing is known, to 1 while they take turns."""
-        return (
-            float(np.interp(self._overlap / self._speech, [TURN_TAKING, ALL_AT_ONCE], [1, 0])) if self._speech else 0.0
-        )
+        if not self._speech or len(self._speakers) == 1:
+            return 0.0
+        return float(np.interp(self._overlap / self._speech, [TURN_TAKING, ALL_AT_ONCE], [1, 0]))
+
+    def heard(self) -> tuple[list[Heard], np.ndarray]:
+        """The speakers and gains for a speech model."""
+        shifts, noise = self.conditions
+        gains = self.conditions.gains(self._speakers)
+        triples = zip(self._speakers, shifts, gains, strict=True)
+        return [Heard.of(*own, noise).reticent(self.reticence) for own in triples], gains
 
     def follow(self, frames: np.ndarray) -> None:
         """Move `conditions` on to the next block."""
-        frames, start = self._sample([frames]), self._whole.with_gains(self._speakers, self._held)
+        frames, start = self._sample([frames]), self._whole.with_gains(self._speakers, self.gains)
         self.conditions = self._fitted(frames, self._priors.of_block(frames, start.shifts), BLOCK_ROUNDS)
 
-    def settle(self, powers: np.ndarray) -> np.ndarray:
-        """The gains to hold, given the talkers' (K, T) separated powers. A silent talker's gain has no evidence."""
+    def settle(self, frames: np.ndarray, masks: np.ndarray) -> None:
+        """Note who spoke in a block. Only theirs of its gains become the `gains` that the next block starts from."""
+        widths = np.diff(self._front_end.band_edges)[: frames.shape[1]] / (self._front_end.window_length / 2)
+        powers = (masks**2 * np.exp(2 * frames.astype(np.float64))) @ widths
         gains = self.conditions.gains(self._speakers)
-        speaks = (powers > SPEECH_POWER * np.exp(2 * self._held)[:, None]) & (powers >= powers.max(axis=0))
+        speaks = (powers > SPEECH_POWER * np.exp(2 * self.gains)[:, None]) & (powers >= powers.max(axis=0))
         spoke = speaks.sum(axis=1) * self._front_end.hop >= LEAST_SPEECH_SECONDS * self._front_end.sample_rate
-        self._held = np.where(spoke if self._gains is None else spoke.any(), gains, self._held)
-        audible = np.sum(powers > AUDIBLE_POWER * np.exp(2 * self._held)[:, None], axis=0)
+        self.gains = np.where(spoke if self._gains is None else spoke.any(), gains, self.gains)
+        audible = np.sum(powers > AUDIBLE_POWER * np.exp(2 * self.gains)[:, None], axis=0)
         self._speech = OVERLAP_MEMORY * self._speech + float(np.sum(audible > 0))
         self._overlap = OVERLAP_MEMORY * self._overlap + float(np.sum(audible > 1))
-        return self._held
 
     def _sample(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
         """Evenly spaced frames with sound in them. Neighbours overlap, so every second is enough."""
@@ -94,17 +102,20 @@ class Adaptation:
         moved = [conditions.noise.shares(self._front_end)[None], *(talker.speech_shares for talker in talkers)]
         states, weights = frame_beliefs(frames, sources, 0.0, 1.0).likeliest(JOINT_STATES)
         ratios = MixMax(frames, sources).ratios(slice(None), states)
+        dominance = ratios / ratios.sum(axis=0)
+        counts = np.repeat(weights[None], len(sources), axis=0)
+        # Between their turns, a talker would explain scraps of the others, and their gain would sink.
+        powers = np.einsum("ktnf,tf->ktn", dominance, np.exp(2 * frames.astype(np.float64)))
+        counts[1:] *= 1 - self.reticence * (powers < powers.max(axis=0))[1:]
         derivatives = np.zeros((2, len(sources), self._front_end.feature_count))
-        for k, (source, own, ratio, on_top) in enumerate(
-            zip(sources, states, ratios, ratios / ratios.sum(0), strict=True)
-        ):
+        for k, (source, own, ratio, on_top) in enumerate(zip(sources, states, ratios, dominance, strict=True)):
             # A source on top is seen, and has a density there; any other is only known to lie below.
             precision, share = 1 / source.variances[own, :bins], moved[k][own, :bins]
             error = (frames[:, None] - source.means[own, :bins]) * precision
             slope = on_top * error - (1 - on_top) * ratio
             curvature = on_top * precision + (1 - on_top) * np.maximum(ratio * (error + ratio), 0)
             derivatives[:, k, :bins] = [
-                np.tensordot(weights, part, 2) for part in (share * slope, share**2 * curvature)
+                np.tensordot(counts[k], part, 2) for part in (share * slope, share**2 * curvature)
             ]
         return EVIDENCE_WEIGHT * derivatives
 

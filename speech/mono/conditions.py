@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from speech.mono.heard import Heard
 from speech.mono.noise import Noise
 from speech.mono.speaker import Speaker
 
@@ -13,8 +12,8 @@ DB = np.log(10) / 20
 SPEECH_BAND = (300, 3400)  # Hz; every channel passes it
 
 # Standard deviations, in dB
-LEVEL, GAIN = 4.0, 6.0  # of all the talkers together, and of each
-TILT, CHANNEL, OWN_CHANNEL = 2.0, 3.0, 1.5  # an octave; smooth changes to all the talkers, and to each
+LEVEL, GAIN = 4.0, 5.0  # of all the talkers together, and of each
+TILT, CHANNEL, OWN_CHANNEL = 2.0, 2.0, 2.0  # an octave; smooth changes to all the talkers, and to each
 GAIN_DRIFT, CHANNEL_DRIFT = 2.5, 1.5  # from one block to the next; from the whole recording to a block
 NOISE, ENROLLED_NOISE = 6.0, 2.0
 
@@ -33,10 +32,6 @@ class Conditions(NamedTuple):
 
     def with_gains(self, speakers: Sequence[Speaker], gains: np.ndarray) -> "Conditions":
         return self._replace(shifts=self.shifts + (gains - self.gains(speakers))[:, None])
-
-    def heard(self, speakers: Sequence[Speaker]) -> list[Heard]:
-        triples = zip(speakers, self.shifts, self.gains(speakers), strict=True)
-        return [Heard.of(speaker, shifts, gain, self.noise) for speaker, shifts, gain in triples]
 
 
 class Prior(NamedTuple):

@@ -11,7 +11,6 @@ from speech.mono.speaker import Speaker
 QUIET_SHARE = 0.1  # of the frames, in which the noise is first looked for
 QUIET_DISCOUNT = 3 / 20 * np.log(10)  # those frames hold some speech too
 BINS_PER_DEGREE = 1.9  # neighbouring bins under a window are not independent
-VARIANCE_FACTOR = 1.0
 
 
 class Noise(NamedTuple):
@@ -30,7 +29,7 @@ class Noise(NamedTuple):
         quiet = frames[loudness <= np.quantile(loudness, QUIET_SHARE)].mean(axis=0)
         means = gaussian_filter1d(_without_floor(quiet, front_end), 1, mode="nearest") - QUIET_DISCOUNT
         degrees = 1 + (np.diff(front_end.band_edges)[: len(means)] - 1) / BINS_PER_DEGREE
-        return cls(means, VARIANCE_FACTOR * polygamma(1, degrees) / 4)
+        return cls(means, polygamma(1, degrees) / 4)
 
     @classmethod
     def of_frames(cls, frames: np.ndarray, front_end: FrontEnd) -> "Noise":

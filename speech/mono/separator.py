@@ -45,8 +45,8 @@ class Separator:
         levels: list[np.ndarray] = []
         for sources in signal.sources(self._masked(signal, recording, levels, progress), len(speakers)):
             yield Piece(sources)
-        seconds = np.arange(0, recording.length, recording.sample_rate) / recording.length
-        yield Piece(sources[:, :0], levels=np.transpose(levels)[:, (seconds * len(levels)).astype(int)])
+        block_of_second = np.arange(0, recording.length, recording.sample_rate) * len(levels) // recording.length
+        yield Piece(sources[:, :0], levels=np.transpose(levels)[:, block_of_second])
 
     def _masked(self, signal: Signal, recording: Downmix, levels: list[np.ndarray], progress: bool) -> Iterator[Masked]:
         """Appends the talkers' levels in each block to `levels`."""
@@ -62,36 +62,41 @@ class Separator:
         def blocks(title: str) -> Iterable[Block]:
             return progress_bar(signal.blocks(length), title, "blocks", progress, total=count)
 
-        adaptation = None
-        if self.adapts:
-            heard = (frames_of(spectrum[kept]) for spectrum, kept in blocks("Listening"))
-            adaptation = Adaptation(speakers, given, self.noise, heard)
+        heard = (frames_of(spectrum[kept]) for spectrum, kept in (blocks("Listening") if self.adapts else ()))
+        adaptation = Adaptation(speakers, given, self.noise, heard) if self.adapts else None
         for spectrum, kept in blocks("Separating"):
-            frames = frames_of(spectrum)
-            if adaptation:
+            frames, noise = frames_of(spectrum), None
+            if adaptation is None:
+                masks = self._masks(frames, speakers, gains)[:, kept]
+            else:
                 if count > 1:
                     adaptation.follow(frames)
-                speakers = [
-                    own.reticent(adaptation.reticence) for own in adaptation.conditions.heard(self.model.speakers)
-                ]
-                gains = adaptation.conditions.gains(self.model.speakers)
-            masks, powers = self._masks(frames, speakers, gains)[:, kept], np.exp(2 * frames[kept].astype(np.float64))
-            if adaptation:
-                widths = np.diff(front_end.band_edges)[:features] / (front_end.window_length / 2)
-                gains = adaptation.settle((masks**2 * powers) @ widths)
+                masks = self._adapted_masks(frames, kept, adaptation)
+                gains, noise = adaptation.gains, adaptation.conditions.noise
             levels.append((gains - np.log(scale)) / DB)
-            shares = _top_shares(masks, powers, front_end, adaptation.conditions.noise if adaptation else None)
+            shares = _top_shares(masks, frames[kept], front_end, noise)
             yield Masked(spectrum[kept], _per_bin(masks, shares, front_end), shares)
 
     def _features(self, recording: Downmix) -> int:
         """How many lie in the band that the recording and every enrolment cover."""
         speakers, front_end = self.model.speakers, self.model.speakers[0].front_end
         bandwidth = bandwidth_between(recording.sample_rate, front_end.sample_rate)
-        return front_end.features_below(min(bandwidth, *(speaker.bandwidth for speaker in speakers)))
+        features = front_end.features_below(min(bandwidth, *(speaker.bandwidth for speaker in speakers)))
+        return min(features, *(speaker.audible_features for speaker in speakers)) if self.adapts else features
 
     def _most_frames(self) -> int:
         widest = max(min(speaker.states, self.candidates or speaker.states) for speaker in self.model.speakers)
         return int(np.clip(PAIRS_PER_BLOCK // widest**2, LEAST_BLOCK_FRAMES, MOST_BLOCK_FRAMES))
+
+    def _adapted_masks(self, frames: np.ndarray, kept: slice, adaptation: Adaptation) -> np.ndarray:
+        """A block that shows for the first time that the talkers take turns is separated again in that light."""
+        for _ in range(2):
+            reticence = adaptation.reticence
+            masks = self._masks(frames, *adaptation.heard())[:, kept]
+            adaptation.settle(frames[kept], masks)
+            if adaptation.reticence < reticence + 0.5:
+                break
+        return masks
 
     def _masks(self, frames: np.ndarray, speakers: Sequence[Speaker], gains: np.ndarray) -> np.ndarray:
         model = replace(self.model, speakers=speakers)
@@ -102,14 +107,13 @@ class Separator:
         return masks
 
 
-def _top_shares(masks: np.ndarray, powers: np.ndarray, front_end: FrontEnd, noise: Noise | None) -> np.ndarray:
+def _top_shares(masks: np.ndarray, frames: np.ndarray, front_end: FrontEnd, noise: Noise | None) -> np.ndarray:
     """(K, T, 1): how the highest modelled frequencies were shared. Only a loud noise takes a share."""
-    frequencies = front_end.frequencies[: powers.shape[1]]
-    own, whole = top_power(np.abs(masks) * powers, frequencies), top_power(powers, frequencies)
-    speech, least = (own := own + 1e-30).sum(axis=0), 1.0
-    if noise is not None:
-        least = FAINT_POWER / top_power(np.exp(2 * noise.means[: len(frequencies)]), frequencies)
-    return (np.minimum(np.maximum(speech / whole, least), 1) * own / speech).astype(np.float32)[..., None]
+    frequencies, powers = front_end.frequencies[: frames.shape[1]], np.exp(2 * frames.astype(np.float64))
+    own = top_power(np.abs(masks) * powers, frequencies) + 1e-30
+    least = 1.0 if noise is None else FAINT_POWER / top_power(np.exp(2 * noise.means[: frames.shape[1]]), frequencies)
+    kept = np.minimum(np.maximum(own.sum(axis=0) / top_power(powers, frequencies), least), 1)
+    return (kept * own / own.sum(axis=0)).astype(np.float32)[..., None]
 
 
 def _per_bin(masks: np.ndarray, top_shares: np.ndarray, front_end: FrontEnd) -> np.ndarray:

@@ -72,6 +72,12 @@ class Speaker:
         return powers / powers.sum()
 
     @cached_property
+    def audible_features(self) -> int:
+        """How many features reach up to the last in which the enrolment held more than the front end's floor."""
+        audible = self.prior @ self.powers > self.front_end.floor_power
+        return len(audible) - int(np.argmax(audible[::-1]))
+
+    @cached_property
     def log_lifts(self) -> np.ndarray:
         """(S, S): log P(next | previous) / P(next)"""
         with np.errstate(divide="ignore"):
