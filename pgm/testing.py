@@ -230,6 +230,11 @@ def check_potential(
             logs[:, 1:][rng.random(logs[:, 1:].shape) < 0.2] = -np.inf
             logs -= logs.max(1, keepdims=True)
         beliefs = [np.exp(logs) / np.exp(logs).sum(1, keepdims=True) for logs in incoming]
+        if not potential.approximate_messages and (best := potential.top(rows, states, incoming, 1)) is not None:
+            joint = table + sum(along(logs, slot, arity) for slot, logs in enumerate(incoming))
+            flat, chosen = joint.reshape(len(rows), -1), joint[(np.arange(len(rows)), *best[0][:, 0].T)]
+            agree(chosen, flat.max(1), "the joint states of top")
+            agree(best[1][:, 0], np.exp(chosen - np.logaddexp.reduce(flat, 1)), "the probabilities of top")
         for slot in range(arity):
             others = [other for other in range(arity) if other != slot]
             axes = tuple(1 + other for other in others)

@@ -60,9 +60,9 @@ def _speaking(powers: np.ndarray) -> np.ndarray:
     smooth, around = (uniform_filter1d(powers, steps) for steps in (SMOOTHING_STEPS, SHARE_STEPS))
     leads = around >= LEAST_SHARE * around.sum(axis=0)
     usual = np.array([[level_of_powers(own) ** 2] for own in powers * leads])
-    usual = np.maximum(usual, QUIETEST_TALKER * level_of_powers(powers.sum(axis=0)) ** 2)
-    heard = leads | ((around > USUAL_POWER * usual) & leads.any(axis=1, keepdims=True))
-    return heard & (smooth > QUIETEST_SPEECH * usual)
+    least = QUIETEST_TALKER * level_of_powers(powers.sum(axis=0)) ** 2
+    heard = leads | ((around > USUAL_POWER * usual) & (usual > least))
+    return heard & (smooth > QUIETEST_SPEECH * np.maximum(usual, least))
 
 
 def _runs(flags: np.ndarray, shortest_gap: float, shortest_run: float) -> np.ndarray:

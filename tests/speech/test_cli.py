@@ -69,6 +69,11 @@ def test_enroll_then_separate(command, voice_audio, mixture):
         ("separate text.wav", "give --speaker for each talker"),
         ("separate text.wav -s text.wav -s text.wav", "text.wav is damaged or is not a model file"),
         ("separate text.wav -s ann.npz -s bob.npz", "cannot open ann.npz"),
+        ("separate text.wav -s Ann=10", "START-END"),
+        ("separate text.wav -s Ann=", "NAME=START-END"),
+        ("separate text.wav -s Ann=1:05-0:10", "is empty"),
+        ("separate text.wav -s Ann=0-9 -s Ann=a.wav", "both times and files"),
+        ("separate text.wav -s Ann=0-9 --start soon", "cannot read the time"),
         ("demo -o text.wav", "text.wav is not a writable folder"),
         pytest.param(f"enroll {UNREACHABLE}", "cannot open xxx", id="unreachable input"),
         pytest.param(f"enroll text.wav -o {UNREACHABLE}", "cannot write xxx", id="unreachable output"),
@@ -115,3 +120,23 @@ def test_separate_an_array_without_enrolment(command, sources):
     assert code == 0 and output.split() == [str(Path("separated", f"talker{n}.wav")) for n in (1, 2)]
     outputs = [soundfile.read(path)[0] for path in output.split()]
     assert min(max(speech.sdr(source, own) for own in outputs) for source in sources) > 5
+
+
+def test_an_interview_is_enrolled_from_itself(command, voice_audio, sources, mean_sdr, encode_m4a):
+    ann, bob = (own[: 15 * RATE] * sources.std() / own.std() for own in voice_audio)
+    talk = np.concatenate([np.zeros(RATE), ann, bob, sources.sum(axis=0)])
+    encode_m4a(Path("talk.m4a"), talk + np.random.default_rng(0).normal(size=len(talk)) * sources.std() / 30, RATE)
+    speakers = "--speaker Ann=0:01-0:06,0:06\u20130:10 -s Bob=0:16-0:31 -s Ann=10-16"
+    code, output, errors = command(f"separate talk.m4a {speakers} --noise 0-0.9 --start 0:31")
+    assert (code, output.split()) == (0, [str(Path("separated", name)) for name in ("Ann.wav", "Bob.wav")])
+    assert mean_sdr(sources, [soundfile.read(path)[0] for path in output.split()]) > 5
+    assert Path(errors.split()[-1]).read_text().startswith("SPEAKER talk 1 31.")
+    assert "already exists" in command(f"separate talk.m4a {speakers}")[2]
+
+
+def test_speakers_of_every_kind_go_together(command, voices, voice_audio, mixture):
+    soundfile.write("bob.wav", voice_audio[1][: 5 * RATE], RATE)
+    soundfile.write("mix.wav", mixture, RATE)
+    voices[0].save("a=b.npz")
+    output = command("separate mix.wav -s a=b.npz -s Bob=bob.wav -s Jo=a=b.npz")[1]
+    assert [Path(line).stem for line in output.split()] == ["john", "Bob", "Jo"]

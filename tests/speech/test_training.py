@@ -216,6 +216,23 @@ def test_a_counted_interaction_refuses_other_gains(trained, mixture):
         separate(mixture, model=trained(method="fhmm-gmm"), gains=(0, -6), adapt=False)
 
 
+def test_a_counted_interaction_says_that_it_cannot_adapt(trained, mixture):
+    with pytest.warns(UserWarning, match="cannot adapt"):
+        separate(mixture, model=trained(method="fhmm-gmm"))
+    with pytest.raises(speech.OptionError, match="cannot adapt"):
+        separate(mixture, model=trained(method="fhmm-gmm"), adapt=True)
+
+
+@pytest.mark.parametrize("case", [0, 1, 4, 5])
+def test_the_crfs_adapt(trained, sources, mean_sdr, case):
+    changed = np.diff(sources, prepend=0) * [[1], [0.4]]
+    adapted, fixed = (
+        mean_sdr(changed, separate(changed.sum(axis=0), model=trained(**CASES[case]), adapt=adapt).sources)
+        for adapt in (True, False)
+    )
+    assert adapted > fixed + 1
+
+
 def test_the_command(voice_audio, mixture, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for name, audio in zip(("ann", "bob", "mix"), (*voice_audio, mixture), strict=True):

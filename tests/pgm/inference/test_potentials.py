@@ -98,6 +98,33 @@ def test_approximate_messages_give_no_log_z():
     assert (post.log_z, post.log_z_kind) == (None, None)
 
 
+class SpringWithTop(SpringWithMessages):
+    shift = 0
+
+    def top(self, factors, states, incoming, count):
+        self.asked = True
+        joint = np.exp(self.log_values(factors, states) + incoming[0][:, :, None] + incoming[1][:, None])
+        flat = joint.reshape(len(joint), -1)
+        cells = np.argsort(-flat, axis=1)[:, :count]
+        positions = np.stack(np.unravel_index(cells, joint.shape[1:]), -1)
+        return positions + self.shift, np.take_along_axis(flat, cells, 1) / flat.sum(1, keepdims=True)
+
+
+def test_belief_propagation_asks_a_potential_for_its_top():
+    def top(potential):
+        graph = ladder(potential=potential)
+        group = next(own for own in graph.groups if graph.potential(own) is potential)
+        return pgm.infer(graph, method="lbp").top(group, 2)
+
+    found, expected = top(potential := SpringWithTop(STIFFNESS)), top(Spring(STIFFNESS))
+    assert potential.asked
+    assert_allclose(found.states, expected.states)
+    assert_allclose(found.probabilities, expected.probabilities)
+    potential.shift = 99
+    with pytest.raises(pgm.ModelError, match="expected top to give"):
+        top(potential)
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"), [(lambda x: x * np.nan, "got nan"), (lambda x: x[:, 0], "expected shape")]
 )
