@@ -12,6 +12,7 @@ from speech.mono.rough import frame_beliefs
 from speech.mono.speaker import Speaker
 
 RECORDING_ROUNDS, BLOCK_ROUNDS = 5, 3
+STRIDE = 2  # neighbouring frames overlap
 MOST_FRAMES = 1024  # sampled from a recording
 JOINT_STATES = 4
 EVIDENCE_WEIGHT = 0.1  # on the log-likelihood against the prior, since neither bins nor frames are independent
@@ -68,10 +69,10 @@ class Adaptation:
         self._overlap = OVERLAP_MEMORY * self._overlap + float(np.sum(audible > 1))
 
     def _sample(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
-        """Evenly spaced frames with sound in them. Neighbours overlap, so every second is enough."""
+        """Evenly spaced frames with sound in them."""
         from scipy.ndimage import binary_erosion
 
-        front_end, kept, stride, seen = self._front_end, list[np.ndarray](), 2, 0
+        front_end, kept, stride, seen = self._front_end, list[np.ndarray](), STRIDE, 0
         reach = (front_end.window_length - 1) // front_end.hop
         for frames in blocks:
             # A frame that hangs over an end of the sound would pass for a quiet one.

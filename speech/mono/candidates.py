@@ -9,6 +9,7 @@ from speech.errors import whole_number
 from speech.mono.rough import largest, rough_beliefs
 from speech.mono.speaker import Speaker
 
+TRIED_STATES = 384
 JOINT_STATES = 2**14
 NEIGHBOUR_SHARE = 0.5  # states last, so one that fits the frame before or after is worth keeping too
 
@@ -26,10 +27,10 @@ def candidate_count(candidates: int | str | None, usual: int | None) -> int | No
     return None if candidates == "all" else whole_number('candidates, unless "all",', candidates, 1, 2**31)
 
 
-def plausible_states(belief: np.ndarray, count: int) -> np.ndarray:
-    """(T, count): a talker's likeliest states in each frame."""
+def plausible_states(belief: np.ndarray, speaker: Speaker, count: int) -> np.ndarray:
+    """(T, count): a talker's likeliest states in each frame. Silence is kept, since one frame without it breaks it."""
     padded = np.pad(belief, ((1, 1), (0, 0)))
-    return largest(belief + NEIGHBOUR_SHARE * (padded[:-2] + padded[2:]), count)
+    return largest(belief + NEIGHBOUR_SHARE * (padded[:-2] + padded[2:]) + (2 * speaker.silent if count > 1 else 0), count)
 
 
 def candidates_for(
@@ -39,5 +40,5 @@ def candidates_for(
     narrowed = [k for k, states in enumerate(cardinalities) if count and count < states == speakers[k].states]
     if not count or not narrowed:
         return {}
-    beliefs = rough_beliefs(frames, speakers, gains)
-    return {f"talker{k}": plausible_states(beliefs[k], count) for k in narrowed}
+    beliefs = rough_beliefs(frames, speakers, gains, max(TRIED_STATES, 4 * count))
+    return {f"talker{k}": plausible_states(beliefs[k], speakers[k], count) for k in narrowed}

@@ -10,7 +10,7 @@ from speech.mono.gaussians import SMALLEST_VARIANCE
 from speech.mono.noise import Noise
 from speech.mono.speaker import Speaker
 
-SILENCE_REWARD, START_COST = 1.0, 10.0  # logs: for each frame of silence, and for breaking it
+SILENCE_REWARD, START_COST = 1.0, 25.0  # logs: for each frame of silence, and for breaking it
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,9 +45,17 @@ class Heard(Speaker):
 
     def reticent(self, amount: float) -> "Heard":
         """Weighted toward staying silent, since two talkers fit any one voice better than one does."""
-        moves, silent = self.transitions.copy(), self.enrolled.silent
+        moves, silent = self.transitions.copy(), self.silent
         moves[silent] *= np.exp(amount * np.where(silent, SILENCE_REWARD, -START_COST))
         return replace(self, transitions=moves)
+
+    @cached_property
+    def silent(self) -> np.ndarray:
+        return self.enrolled.silent
+
+    @cached_property
+    def clusters(self) -> np.ndarray:
+        return self.enrolled.clusters
 
     @cached_property
     def coarse(self) -> "Heard":

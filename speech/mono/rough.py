@@ -31,15 +31,22 @@ def frame_beliefs(
     )
 
 
-def rough_beliefs(frames: np.ndarray, speakers: Sequence[Speaker], gains: np.ndarray) -> list[np.ndarray]:
-    """(T, S) for each talker: their posterior beside the likeliest coarse states of the others."""
-    coarse = frame_beliefs(frames, [speaker.coarse for speaker in speakers], gains, WEIGHT)
-    likely = [largest(coarse.posterior.marginal(talker), STAND_IN_STATES) for talker in coarse.talkers]
-    marginals = []
+def rough_beliefs(
+    frames: np.ndarray, speakers: Sequence[Speaker], gains: np.ndarray, most: int | None = None
+) -> list[np.ndarray]:
+    """(T, S) for each talker: their posterior beside the likeliest coarse states of the others.
+
+    With `most`, only so many of their states are tried in a frame: those that their likeliest coarse states merge.
+    """
+    beliefs = frame_beliefs(frames, [speaker.coarse for speaker in speakers], gains, WEIGHT)
+    coarse, marginals = [beliefs.posterior.marginal(talker) for talker in beliefs.talkers], []
     for talker, speaker in enumerate(speakers):
         others = [k for k in range(len(speakers)) if k != talker]
+        chosen = [largest(coarse[k], STAND_IN_STATES) for k in others]
+        if most and most < speaker.states:
+            chosen.append(largest((coarse[talker] / speaker.coarse.prior)[:, speaker.clusters], most))
         sources = [*(speakers[k].coarse for k in others), speaker]
-        beliefs = frame_beliefs(frames, sources, gains[[*others, talker]], WEIGHT, [likely[k] for k in others])
+        beliefs = frame_beliefs(frames, sources, gains[[*others, talker]], WEIGHT, chosen)
         marginals.append(beliefs.posterior.marginal(beliefs.talkers[-1]))
     return marginals
 

@@ -89,11 +89,16 @@ class Speaker:
         return self.means.max(axis=1) < self.front_end.log_floor + 1e-3
 
     @cached_property
-    def coarse(self) -> "Speaker":
-        """This speaker with similar states merged into at most 64, as a cheap stand-in."""
+    def clusters(self) -> np.ndarray:
+        """(S,): the state of `coarse` into which each is merged."""
         labels, apart = np.full(self.states, COARSE_STATES), self.silent & ~self.silent.all()
         labels[~apart] = k_means(self.means[~apart], min(COARSE_STATES - apart.any(), np.sum(~apart)))
-        members = labels == np.unique(labels)[:, None]
+        return np.unique(labels, return_inverse=True)[1]
+
+    @cached_property
+    def coarse(self) -> "Speaker":
+        """This speaker with similar states merged into at most 64, as a cheap stand-in."""
+        members = self.clusters == np.arange(self.clusters.max() + 1)[:, None]
         prior = members @ self.prior
         shares = members * self.prior.astype(np.float64) / prior[:, None]
         means = shares @ self.means
