@@ -1,6 +1,7 @@
 """Fitting the talkers' gains and channels, and the noise, to a recording: EM under a coarse model of each talker."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +17,7 @@ STRIDE = 2  # neighbouring frames overlap
 MOST_FRAMES = 1024  # sampled from a recording
 JOINT_STATES = 4
 EVIDENCE_WEIGHT = 0.1  # on the log-likelihood against the prior, since neither bins nor frames are independent
+SILENCE_LOG_ODDS = 25.0  # between turns, a talker would otherwise explain scraps of the others, and all gains sink
 OVERSTEP = 2.0  # the states follow the shifts, which flattens the likelihood
 LONGEST_STEP = 1.0
 SILENCE = 1.5 * DB  # above the floor: such a frame is padding, and says nothing even of the noise
@@ -52,7 +54,7 @@ class Adaptation:
         return [Heard.of(*own, noise).reticent(self.reticence) for own in triples], gains
 
     def follow(self, frames: np.ndarray) -> None:
-        """Move `conditions` on to the next block."""
+        """Fit `conditions` to the next block."""
         frames, start = self._sample([frames]), self._whole.with_gains(self._speakers, self.gains)
         self.conditions = self._fitted(frames, self._priors.of_block(frames, start.shifts), BLOCK_ROUNDS)
 
@@ -99,15 +101,13 @@ class Adaptation:
         """(2, 1 + K, F): slope and curvature of the expected log-likelihood, in the noise's means and the shifts."""
         pairs = zip(self._speakers, conditions.shifts, strict=True)
         talkers = [Heard.of(speaker.coarse, shifts) for speaker, shifts in pairs]
+        odds = np.exp(self.reticence * SILENCE_LOG_ODDS)
+        talkers = [replace(own, prior=own.prior * np.where(own.silent, odds, 1)) for own in talkers]
         sources, bins = [conditions.noise.as_source(talkers[0]), *talkers], frames.shape[1]
         moved = [conditions.noise.shares(self._front_end)[None], *(talker.speech_shares for talker in talkers)]
         states, weights = frame_beliefs(frames, sources, 0.0, 1.0).likeliest(JOINT_STATES)
         ratios = MixMax(frames, sources).ratios(slice(None), states)
         dominance = ratios / ratios.sum(axis=0)
-        counts = np.repeat(weights[None], len(sources), axis=0)
-        # Between their turns, a talker would explain scraps of the others, and their gain would sink.
-        powers = np.einsum("ktnf,tf->ktn", dominance, np.exp(2 * frames.astype(np.float64)))
-        counts[1:] *= 1 - self.reticence * (powers < powers.max(axis=0))[1:]
         derivatives = np.zeros((2, len(sources), self._front_end.feature_count))
         for k, (source, own, ratio, on_top) in enumerate(zip(sources, states, ratios, dominance, strict=True)):
             # A source on top is seen, and has a density there; any other is only known to lie below.
@@ -116,7 +116,7 @@ class Adaptation:
             slope = on_top * error - (1 - on_top) * ratio
             curvature = on_top * precision + (1 - on_top) * np.maximum(ratio * (error + ratio), 0)
             derivatives[:, k, :bins] = [
-                np.tensordot(counts[k], part, 2) for part in (share * slope, share**2 * curvature)
+                np.tensordot(weights, part, 2) for part in (share * slope, share**2 * curvature)
             ]
         return EVIDENCE_WEIGHT * derivatives
 

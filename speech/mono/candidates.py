@@ -30,7 +30,9 @@ def candidate_count(candidates: int | str | None, usual: int | None) -> int | No
 def plausible_states(belief: np.ndarray, speaker: Speaker, count: int) -> np.ndarray:
     """(T, count): a talker's likeliest states in each frame. Silence is kept, since one frame without it breaks it."""
     padded = np.pad(belief, ((1, 1), (0, 0)))
-    return largest(belief + NEIGHBOUR_SHARE * (padded[:-2] + padded[2:]) + (2 * speaker.silent if count > 1 else 0), count)
+    return largest(
+        belief + NEIGHBOUR_SHARE * (padded[:-2] + padded[2:]) + (2 * speaker.silent if count > 1 else 0), count
+    )
 
 
 def candidates_for(

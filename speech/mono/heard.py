@@ -10,7 +10,7 @@ from speech.mono.gaussians import SMALLEST_VARIANCE
 from speech.mono.noise import Noise
 from speech.mono.speaker import Speaker
 
-SILENCE_REWARD, START_COST = 1.0, 25.0  # logs: for each frame of silence, and for breaking it
+SILENCE_REWARD, START_COST = 1.0, 15.0  # logs: for each frame of silence, and for breaking it
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -69,9 +69,7 @@ class Separator:
             if adaptation is None:
                 masks = self._masks(frames, speakers, gains)[:, kept]
             else:
-                if count > 1:
-                    adaptation.follow(frames)
-                masks = self._adapted_masks(frames, kept, adaptation)
+                masks = self._adapted_masks(frames, kept, adaptation, count == 1)
                 gains, noise = adaptation.gains, adaptation.conditions.noise
             levels.append((gains - np.log(scale)) / DB)
             shares = _top_shares(masks, frames[kept], front_end, noise)
@@ -88,10 +86,11 @@ class Separator:
         widest = max(min(speaker.states, self.candidates or speaker.states) for speaker in self.model.speakers)
         return int(np.clip(PAIRS_PER_BLOCK // widest**2, LEAST_BLOCK_FRAMES, MOST_BLOCK_FRAMES))
 
-    def _adapted_masks(self, frames: np.ndarray, kept: slice, adaptation: Adaptation) -> np.ndarray:
+    def _adapted_masks(self, frames: np.ndarray, kept: slice, adaptation: Adaptation, only: bool) -> np.ndarray:
         """A block that shows for the first time that the talkers take turns is separated again in that light."""
         for _ in range(2):
-            reticence = adaptation.reticence
+            if (reticence := adaptation.reticence) or not only:
+                adaptation.follow(frames)
             masks = self._masks(frames, *adaptation.heard())[:, kept]
             adaptation.settle(frames[kept], masks)
             if adaptation.reticence < reticence + 0.5:
