@@ -28,7 +28,7 @@ def candidate_count(candidates: int | str | None, usual: int | None) -> int | No
 
 
 def plausible_states(belief: np.ndarray, speaker: Speaker, count: int) -> np.ndarray:
-    """(T, count): a talker's likeliest states in each frame. Silence is kept, since one frame without it breaks it."""
+    """(T, count): a talker's likeliest states in each frame, and silence, which one frame without it would break."""
     padded = np.pad(belief, ((1, 1), (0, 0)))
     return largest(
         belief + NEIGHBOUR_SHARE * (padded[:-2] + padded[2:]) + (2 * speaker.silent if count > 1 else 0), count
