@@ -4,13 +4,13 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
 import speech
-from speech.audio.segments import spans_of
-from speech.outputs import check_free
-from speech.result import output_paths
+from speech.audio.segments import END_TOLERANCE, Span, spans_of
+from speech.result import check_writable
 
 TIMES = re.compile(r"[\d:.,\s\u2013-]+")
 
@@ -33,9 +33,11 @@ def loaded(path: Path, kind: type) -> Any:
     return found
 
 
-def noise_from(text: str | None) -> Any:
-    if text is None or _is_times(text):
-        return text and start_and_end(text)
+def noise_from(text: str) -> Any:
+    if _is_times(text):
+        return [start_and_end(part) for part in text.split(",")]
+    if not text or not os.path.lexists(text):
+        raise speech.OptionError(f"--noise {text!r} does not exist; give a file, or times such as 0:00-0:08")
     return loaded(Path(text), speech.Speaker) if text.lower().endswith(".npz") else Path(text)
 
 
@@ -47,7 +49,7 @@ def speakers_from(
     given: dict[str, list[str]] = {}
     for text in texts:
         name, equals, value = (part.strip() for part in text.partition("="))
-        if not equals or os.path.lexists(text):
+        if os.path.lexists(text) or not (equals or _is_times(text)):
             talkers.append(loaded(Path(text), speech.Speaker))
         elif not name or not value:
             raise speech.OptionError(f"cannot read the speaker {text!r}; write it as NAME=START-END or NAME=AUDIO")
@@ -57,7 +59,10 @@ def speakers_from(
             talkers += [] if name in given else [name]
             given.setdefault(name, []).append(value)
     sources = {name: _source(name, values, mixture) for name, values in given.items()}
-    check_free(output_paths(output, [own if isinstance(own, str) else own.name for own in talkers]), overwrite)
+    if twice := [own.name for own in talkers if not isinstance(own, str) and own.name in given]:
+        raise speech.OptionError(f"{twice[0]} is given both a model and speech to enrol; give one, or use two names")
+    _check_apart({name: spans_of(own["segments"], str(mixture)) for name, own in sources.items() if "segments" in own})
+    check_writable(output, [own if isinstance(own, str) else own.name for own in talkers], mixture, overwrite)
     preset = next((own.preset for own in talkers if not isinstance(own, str)), preset or "default")
     return [
         speech.enroll(**sources[own], name=own, preset=preset, progress=progress) if isinstance(own, str) else own
@@ -75,6 +80,11 @@ def _source(name: str, values: list[str], mixture: Path) -> dict[str, Any]:
         return {"audio": [Path(value).expanduser() for value in values]}  # a shell leaves ~ alone after NAME=
     if not all(map(_is_times, values)):
         raise speech.OptionError(f"{name} is given both times and files; give one kind, or run `speech enroll` first")
-    segments = [start_and_end(part) for value in values for part in value.split(",")]
-    spans_of(segments, str(mixture))
-    return {"audio": mixture, "segments": segments}
+    return {"audio": mixture, "segments": [start_and_end(part) for value in values for part in value.split(",")]}
+
+
+def _check_apart(spans: dict[str, list[Span]]) -> None:
+    for first, second in combinations(spans, 2):
+        for one, other in product(spans[first], spans[second]):
+            if min(one.end, other.end) - max(one.start, other.start) > END_TOLERANCE:
+                raise speech.OptionError(f"{first}'s {one} overlaps {second}'s {other}; give parts where each is alone")

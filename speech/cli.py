@@ -1,5 +1,6 @@
 """The `speech` command."""
 
+import signal
 import sys
 import warnings
 from pathlib import Path
@@ -15,7 +16,7 @@ from speech.arguments import loaded, noise_from, speakers_from, start_and_end
 from speech.audio.segments import Span
 from speech.enrolment import default_name
 from speech.outputs import check_free, file_stems
-from speech.result import output_paths
+from speech.result import output_paths, turns_path
 
 DEMO_FOLDER = Path("speech-demo")
 
@@ -168,13 +169,14 @@ def separate(
             "or --model, from `speech train`; or --talkers, for a recording with several microphones"
         )
     Span.between(start, end, str(mixture))  # refused before any enrolment
+    noise_alone = None if noise is None else noise_from(noise)
     result = speech.separate(
         mixture,
         speakers=speakers_from(speaker, mixture, preset, output, overwrite, not quiet) if speaker else None,
         model=loaded(model, speech.TrainedModel) if model else None,
         talkers=talkers,
         gains=gain or None,
-        noise=noise_from(noise),
+        noise=noise_alone,
         adapt=adapt,
         start=start,
         end=end,
@@ -190,11 +192,11 @@ def separate(
         overwrite=overwrite,
         progress=not quiet,
     )
-    *sources, turns = output_paths(output, result.names)
-    for path in sources:
+    for path in output_paths(output, result.names):
         typer.echo(path)
     if not quiet:
-        typer.echo(f"Who spoke when: {turns}", err=True)  # a script may read the output as the list of WAV files
+        # Not on the output, which a script may read as the list of WAV files.
+        typer.echo(f"Who spoke when: {turns_path(output, result.names, result.recording)}", err=True)
 
 
 def _count(candidates: str | None) -> Any:
@@ -202,6 +204,7 @@ def _count(candidates: str | None) -> Any:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts are removed
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: typer.echo(f"speech: {message}", err=True)

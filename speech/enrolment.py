@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from numbers import Number
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from speech.audio.front_end import FrontEnd
 from speech.audio.level import active_level, centred, without_digital_silence
 from speech.audio.recording import Audio, label_of
 from speech.audio.resampling import bandwidth_between, resample
-from speech.audio.segments import Segment, Span, spans_of
+from speech.audio.segments import Segment, Span, is_segment, spans_of
 from speech.errors import AudioError, ModelError, OptionError, choose, whole_number
 from speech.mono.hmm import fit, round_count
 from speech.mono.noise import Noise
@@ -59,17 +59,16 @@ def enroll(
     return speaker_from(clean, states, preset, progress)
 
 
-def enrolled_noise(noise: Audio | Segment | Speaker, mixture: Audio, sample_rate: int | None, like: Speaker) -> Noise:
-    """From a recording of the noise alone, its model, or a segment of the mixture. Arrays share `sample_rate`."""
+def enrolled_noise(noise: Any, mixture: Audio, sample_rate: int | None, like: Speaker) -> Noise:
+    """From recordings of the noise alone, its model, or segments of the mixture. Arrays share `sample_rate`."""
     if isinstance(noise, Speaker):
         if noise.front_end != like.front_end:
             raise ModelError(f"the noise and {like.name!r} have different front ends; enrol both with the same preset")
         return Noise.of_states(noise)
-    is_segment = (
-        isinstance(noise, tuple | list) and len(noise) == 2 and all(isinstance(own, str | Number) for own in noise)
-    )
-    audio, segments = cast("tuple[Audio, Any]", (mixture, [noise]) if is_segment else (noise, None))
-    rate = None if isinstance(audio, str | os.PathLike) else sample_rate
+    listed = [noise] if is_segment(noise) else noise
+    within = isinstance(listed, tuple | list) and len(listed) > 0 and all(map(is_segment, listed))
+    audio, segments = (mixture, listed) if within else (noise, None)
+    rate = None if all(isinstance(own, str | os.PathLike) for own in _as_list(audio)) else sample_rate
     clean, front_end = clean_speech(audio, rate, "noise", segments, like.front_end, False), like.front_end
     frames = [
         front_end.transform(own) for own in clean.utterances if len(own) >= LEAST_NOISE_SECONDS * front_end.sample_rate

@@ -43,9 +43,6 @@ class Preset:
     # Training
     training: Training
 
-    def inference_for(self, talkers: int) -> str:
-        return affordable(self.inference, talkers)
-
 
 def affordable(inference: str, talkers: int) -> str:
     """The cost of exact inference is exponential in the number of coupled talkers."""

@@ -1,7 +1,8 @@
 """The result of a separation, gathered in memory or written to a folder as it comes."""
 
+import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from speech.audio.files import wav_writer, write_wav
-from speech.outputs import PathLike, drafts_of, file_stems
+from speech.audio.recording import Audio
+from speech.outputs import PathLike, check_free, drafts_of, file_stems
 from speech.turns import Turn, TurnFinder, rttm
 
 
@@ -65,12 +67,13 @@ class Separation:
         Files are replaced only with `overwrite=True`.
         """
         paths = output_paths(folder, self.names)
-        with drafts_of(paths[:-1] if self.turns is None else paths, overwrite) as drafts:
-            for draft, source in zip(drafts, self.sources, strict=False):
+        turns = [] if self.turns is None else [turns_path(folder, self.names, self.recording)]
+        with drafts_of(paths + turns, overwrite) as drafts:
+            for draft, source in zip(drafts[: len(paths)], self.sources, strict=True):
                 write_wav(draft, source, self.sample_rate)
-            if self.turns is not None:
+            if turns:
                 _write_turns(drafts[-1], self)
-        return paths[:-1]
+        return paths
 
     def __repr__(self) -> str:
         seconds = self.sources.shape[1] / self.sample_rate
@@ -78,9 +81,21 @@ class Separation:
 
 
 def output_paths(folder: PathLike, names: Iterable[str]) -> list[Path]:
-    """Each talker's audio, and last the turns."""
-    stems = file_stems(names)
-    return [Path(folder, name) for name in (*(f"{s}.wav" for s in stems), f"{file_stems(['+'.join(stems)])[0]}.rttm")]
+    return [Path(folder) / f"{stem}.wav" for stem in file_stems(names)]
+
+
+def turns_path(folder: PathLike, names: Iterable[str], recording: str) -> Path:
+    return Path(folder) / f"{file_stems([recording + '-' + '+'.join(names)])[0]}.rttm"
+
+
+def title_of(audio: Audio) -> str:
+    return Path(audio).stem if isinstance(audio, str | os.PathLike) else Separation.recording
+
+
+def check_writable(folder: PathLike | None, names: Sequence[str], audio: Audio, overwrite: bool) -> None:
+    """Refuse, before any work, a folder in which the result could not be saved."""
+    if folder is not None:
+        check_free([*output_paths(folder, names), turns_path(folder, names, title_of(audio))], overwrite)
 
 
 def _write_turns(path: Path, result: Separation) -> None:
@@ -121,14 +136,16 @@ def written(pieces: Iterable[Piece], outline: Outline, folder: PathLike, overwri
     """The result is mapped from nameless files in the folder, so it holds no memory and outlives the named ones."""
     notes, talkers, grid = _Notes(outline), len(outline.names), outline.grid
     shapes = [(outline.length, talkers), *([(len(grid.times), talkers, len(grid.frequencies))] if grid else [])]
-    with drafts_of(output_paths(folder, outline.names), overwrite) as drafts, ExitStack() as stack:
+    paths = [*output_paths(folder, outline.names), turns_path(folder, outline.names, outline.recording)]
+    with drafts_of(paths, overwrite) as drafts, ExitStack() as stack:
         files = [stack.enter_context(wav_writer(draft, outline.length, outline.sample_rate)) for draft in drafts[:-1]]
         spools = [stack.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in shapes]
         for piece in pieces:
             notes.add(piece)
             for file, source in zip(files, piece.sources, strict=True):
                 file.write(source)
-            for spool, part in zip(spools, (own for own in piece if own is not None), strict=False):
+            parts = [piece.sources] if piece.activity is None else [piece.sources, piece.activity]
+            for spool, part in zip(spools, parts, strict=True):
                 spool.write(part.swapaxes(0, 1).tobytes())
                 spool.flush()
         mapped = [

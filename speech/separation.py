@@ -1,12 +1,10 @@
 """`speech.separate`: it checks the options, and takes the way of enrolled speakers or that of an array."""
 
-import os
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -27,9 +25,9 @@ from speech.mono.model import Model, factorial_hmm
 from speech.mono.reconstruction import RECONSTRUCTIONS, Reconstruction
 from speech.mono.separator import Separator
 from speech.mono.speaker import Speaker
-from speech.outputs import PathLike, check_free
-from speech.presets import PRESETS, Preset
-from speech.result import Grid, Outline, Piece, Separation, gathered, output_paths, written
+from speech.outputs import PathLike
+from speech.presets import PRESETS, Preset, affordable
+from speech.result import Grid, Outline, Piece, Separation, check_writable, gathered, title_of, written
 from speech.threads import serial_blas
 
 WIDEST_GAINS_DB = 120
@@ -43,7 +41,7 @@ def separate(
     model: Model | None = None,
     talkers: int | None = None,
     gains: Sequence[float] | None = None,
-    noise: Audio | Segment | Speaker | None = None,
+    noise: Audio | Iterable[Audio] | Segment | Iterable[Segment] | Speaker | None = None,
     adapt: bool | None = None,
     preset: str | None = None,
     inference: Any = None,
@@ -122,10 +120,11 @@ def separate(
         reconstruction = chosen.reconstruction or settings.reconstruction
     names, count = tuple(speaker.name for speaker in chosen.speakers), len(chosen.speakers)
     inference = (
-        _inference(inference, leave_one_out, reconstruction) or chosen.inference or settings.inference_for(count)
+        _inference(inference, leave_one_out, reconstruction)
+        or chosen.inference
+        or affordable(settings.inference, count)
     )
-    if output is not None:
-        check_free(output_paths(output, names), overwrite)
+    check_writable(output, names, mixture, overwrite)
     separator = Separator(
         chosen,
         _gains(gains, count),
@@ -159,8 +158,7 @@ def _separate_blindly(
     progress: bool,
 ) -> Separation:
     names = tuple(f"talker{number + 1}" for number in range(settings.talkers))
-    if output is not None:
-        check_free(output_paths(output, names), overwrite)
+    check_writable(output, names, mixture, overwrite)
     microphones = Microphones.of(mixture, sample_rate, span)
     pieces, grid = separated(microphones, settings, progress), grid_of(microphones, settings)
     return _result(pieces, microphones, names, grid, output, overwrite)
@@ -174,8 +172,9 @@ def _result(
     output: PathLike | None,
     overwrite: bool,
 ) -> Separation:
-    title = Path(recording.audio).stem if isinstance(recording.audio, str | os.PathLike) else Separation.recording
-    outline = Outline(names, recording.sample_rate, recording.length, title, recording.span.start, grid)
+    outline = Outline(
+        names, recording.sample_rate, recording.length, title_of(recording.audio), recording.span.start, grid
+    )
     return gathered(pieces, outline) if output is None else written(pieces, outline, output, overwrite)
 
 

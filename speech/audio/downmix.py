@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from speech.audio.recording import Audio, label_of, parts_of, pieces_of
+from speech.audio.recording import Audio, parts_of, pieces_of
 from speech.audio.segments import Span
 
 
@@ -46,10 +46,6 @@ class Downmix:
             length += len(piece)
         weights = _weights(products)
         return cls(audio, span, rate, length, weights, np.float32(sums @ weights / length))
-
-    @property
-    def label(self) -> str:
-        return label_of(self.audio)
 
     def pieces(self) -> Iterator[np.ndarray]:
         """(samples, 1)"""

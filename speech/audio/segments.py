@@ -55,6 +55,12 @@ class Span(NamedTuple):
             raise AudioError(f"{self} lies outside {label}; choose times up to {clock(length)}")
 
 
+def is_segment(given: object) -> bool:
+    """Whether this is two times, and not two files or samples."""
+    times = given if isinstance(given, tuple | list) and len(given) == 2 else [None]
+    return all(isinstance(own, Real) or (isinstance(own, str) and CLOCK.fullmatch(own.strip())) for own in times)
+
+
 def spans_of(segments: Iterable[Segment], label: str) -> list[Span]:
     pairs = list(segments) if isinstance(segments, Iterable) else []
     if not pairs or any(isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2 for pair in pairs):

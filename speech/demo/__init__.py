@@ -1,5 +1,6 @@
 """A separation that needs no files of the user's. Its two voices are synthetic, made with Piper text-to-speech."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from speech.audio.files import write_wav
 from speech.enrolment import enroll
 from speech.evaluation.distortion import sdr
 from speech.outputs import check_free, drafts_of
-from speech.result import output_paths
+from speech.result import check_writable
 from speech.separation import separate
 
 AUDIO = Path(__file__).parent
@@ -37,12 +38,14 @@ def run(folder: Path, overwrite: bool, progress: bool) -> Report:
     """Enrol both voices, separate their mixture, and write the models and the audio to `folder`."""
     mixture_path = folder / f"{'-and-'.join(VOICES)}.wav"
     model_paths = [folder / f"{voice}.npz" for voice in VOICES]
-    check_free([mixture_path, *model_paths, *output_paths(folder, VOICES)], overwrite)
+    check_free([mixture_path, *model_paths], overwrite)
+    check_writable(folder, VOICES, mixture_path, overwrite)
 
     speakers = [enroll(AUDIO / f"{voice}-enrolment.ogg", name=voice, progress=progress) for voice in VOICES]
     sources = clean_sources()
     mixture = sources.sum(axis=0)
     result = separate(mixture, sample_rate=SAMPLE_RATE, speakers=speakers, progress=progress)
+    result = replace(result, recording=mixture_path.stem)
 
     with drafts_of([mixture_path], overwrite) as (draft,):
         write_wav(draft, mixture, SAMPLE_RATE)

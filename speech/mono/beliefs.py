@@ -72,12 +72,14 @@ class TalkerBeliefs:
     def likeliest(self, count: int) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
         """Each frame's likeliest joint states: one (T, N) array per talker, and (T, N) weights that sum to 1."""
         couplings = [group for group in self.graph.groups if set(group.scope) == set(self.talkers)]
+        if len(self.talkers) == 1:  # their prior has the same scope, and comes first
+            couplings = couplings[-1:]
         if self._leave_one_out and len(couplings) != 1:
             raise ModelError(f"leave_one_out needs exactly one group over all the talkers, found {len(couplings)}")
-        if self._leave_one_out and self._inference in ("lbp", "one-pass"):
+        if self._leave_one_out and self._inference in ("lbp", "one-pass") and len(self.talkers) > 1:
             cavities = dict(zip(couplings[0].scope, self.posterior.messages(couplings[0], "factors"), strict=True))
             states, weights = _likeliest_of_product([cavities[talker] for talker in self.talkers], count)
-        elif not couplings or self._inference == "one-pass":
+        elif not couplings or (self._inference == "one-pass" and not self._leave_one_out):
             states, weights = _likeliest_of_product([self.posterior.marginal(talker) for talker in self.talkers], count)
         else:
             coupling = couplings[0]

@@ -49,14 +49,15 @@ class Priors:
         self._speakers, self._gains, self._noise, self._front_end = speakers, gains, noise, speakers[0].front_end
         self._octaves = np.log2((self._front_end.frequencies + 60) / 500)
 
-    def of_recording(self, frames: np.ndarray) -> Prior:
+    def of_recording(self, frames: np.ndarray, level: float = 0.0) -> Prior:
+        """`level` is the log gain of the loudest talker."""
         noise, spread = self._noise_in(frames)
         gains = np.zeros(len(self._speakers)) if self._gains is None else self._gains
         cuts = self._cuts(frames, noise, gains)
         shared = LEVEL**2 + TILT**2 * np.outer(self._octaves, self._octaves) + CHANNEL**2 * self._near(CHANNEL_OCTAVES)
         shared += np.outer(cuts, cuts) / (2 * DB) ** 2 * self._near(EDGE_OCTAVES)
         own = OWN_CHANNEL**2 * self._near(CHANNEL_OCTAVES) + (GAIN**2 if self._gains is None else 0)
-        return Prior(Conditions(gains[:, None] + cuts, noise), self._joint(shared, own), spread)
+        return Prior(Conditions(level + gains[:, None] + cuts, noise), self._joint(shared, own), spread)
 
     def of_block(self, frames: np.ndarray, shifts: np.ndarray) -> Prior:
         """The noise is looked for afresh, since a noise that is too weak explains nothing and so never grows."""

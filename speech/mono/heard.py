@@ -62,11 +62,12 @@ class Heard(Speaker):
         return Heard.of(self.enrolled.coarse, self.shifts, self.gain, self.noise)
 
 
-def with_noise_apart(speakers: Sequence[Speaker], gains: np.ndarray) -> tuple[Sequence[Speaker], np.ndarray]:
-    """The sources and their gains: the talkers alone, and last the noise if they were heard over one."""
+def with_noise_apart(
+    speakers: Sequence[Speaker], gains: np.ndarray, states: Sequence[np.ndarray]
+) -> tuple[Sequence[Speaker], np.ndarray, tuple[np.ndarray, ...]]:
+    """The same for every source: the talkers alone, and last the noise if they were heard over one."""
     heard = [speaker for speaker in speakers if isinstance(speaker, Heard)]
     if len(heard) < len(speakers) or (noise := heard[0].noise) is None:
-        return speakers, gains
-    return [*(Heard.of(own.enrolled, own.shifts, own.gain) for own in heard), noise.as_source(heard[0])], np.append(
-        gains, 0
-    )
+        return speakers, gains, tuple(states)
+    sources = [*(Heard.of(own.enrolled, own.shifts, own.gain) for own in heard), noise.as_source(heard[0])]
+    return sources, np.append(gains, 0), (*states, np.zeros_like(states[0]))

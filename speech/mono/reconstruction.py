@@ -49,8 +49,7 @@ def soft_mask(frames: np.ndarray, speakers: Sequence[Speaker], gains: np.ndarray
     _check_states(speakers, beliefs)
     states, weights = beliefs.likeliest(JOINT_STATES)
     bins, talkers = frames.shape[1], len(speakers)
-    sources, gains = with_noise_apart(speakers, gains)
-    states = (*states, np.zeros_like(states[0]))
+    sources, gains, states = with_noise_apart(speakers, gains, states)
     log_mask = np.zeros((len(sources), *frames.shape), np.float32)
     for n in range(weights.shape[1]):
         means = np.stack([source.means[states[k][:, n], :bins] + gains[k] for k, source in enumerate(sources)])
@@ -73,8 +72,8 @@ def _expected(
 ) -> np.ndarray:
     """(2, K, T, F): both of `MixMax.expectations`, averaged over each frame's joint states."""
     talkers = len(speakers)
-    sources, gains = with_noise_apart(speakers, gains)
-    mixmax, states = MixMax(frames, sources, gains), [*states, np.zeros_like(states[0])][: len(sources)]
+    sources, gains, states = with_noise_apart(speakers, gains, states)
+    mixmax = MixMax(frames, sources, gains)
     averages = np.empty((2, talkers, *frames.shape), np.float32)
 
     def fill(part: slice) -> None:

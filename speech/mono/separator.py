@@ -46,14 +46,15 @@ class Separator:
         for sources in signal.sources(self._masked(signal, recording, levels, progress), len(speakers)):
             yield Piece(sources)
         block_of_second = np.arange(0, recording.length, recording.sample_rate) * len(levels) // recording.length
-        yield Piece(sources[:, :0], levels=np.transpose(levels)[:, block_of_second])
+        yield Piece(np.empty((len(speakers), 0), np.float32), levels=np.transpose(levels)[:, block_of_second])
 
     def _masked(self, signal: Signal, recording: Downmix, levels: list[np.ndarray], progress: bool) -> Iterator[Masked]:
         """Appends the talkers' levels in each block to `levels`."""
         speakers, front_end = self.model.speakers, self.model.speakers[0].front_end
         given = None if self.gains_db is None else (self.gains_db - self.gains_db.max()) * DB
         gains = np.zeros(len(speakers)) if given is None else given
-        scale, length = unit_scale(signal.level, gains) or 1.0, even_block(signal.frame_count, self._most_frames())
+        scale, most = unit_scale(signal.level, gains) or 1.0, self._most_frames()
+        length = even_block(signal.frame_count, most)
         count, features = -(-signal.frame_count // length), self._features(recording)
 
         def frames_of(spectrum: np.ndarray) -> np.ndarray:
@@ -69,7 +70,7 @@ class Separator:
             if adaptation is None:
                 masks = self._masks(frames, speakers, gains)[:, kept]
             else:
-                masks = self._adapted_masks(frames, kept, adaptation, count == 1)
+                masks = self._adapted_masks(frames, kept, adaptation, refit=adaptation.sounding_frames > most)
                 gains, noise = adaptation.gains, adaptation.conditions.noise
             levels.append((gains - np.log(scale)) / DB)
             shares = _top_shares(masks, frames[kept], front_end, noise)
@@ -86,16 +87,15 @@ class Separator:
         widest = max(min(speaker.states, self.candidates or speaker.states) for speaker in self.model.speakers)
         return int(np.clip(PAIRS_PER_BLOCK // widest**2, LEAST_BLOCK_FRAMES, MOST_BLOCK_FRAMES))
 
-    def _adapted_masks(self, frames: np.ndarray, kept: slice, adaptation: Adaptation, only: bool) -> np.ndarray:
-        """A block that shows for the first time that the talkers take turns is separated again in that light."""
-        for _ in range(2):
-            if (reticence := adaptation.reticence) or not only:
-                adaptation.follow(frames)
-            masks = self._masks(frames, *adaptation.heard())[:, kept]
-            adaptation.settle(frames[kept], masks)
-            if adaptation.reticence < reticence + 0.5:
-                break
-        return masks
+    def _adapted_masks(self, frames: np.ndarray, kept: slice, adaptation: Adaptation, refit: bool) -> np.ndarray:
+        reticence = adaptation.reticence
+        if refit:
+            adaptation.follow(frames)
+        masks = self._masks(frames, *adaptation.heard())[:, kept]
+        adaptation.settle(frames[kept], masks)
+        # The block that shows the talkers to take turns is separated again in that light. This can happen only once.
+        shown = adaptation.reticence > reticence + 0.5
+        return self._adapted_masks(frames, kept, adaptation, True) if shown else masks
 
     def _masks(self, frames: np.ndarray, speakers: Sequence[Speaker], gains: np.ndarray) -> np.ndarray:
         model = replace(self.model, speakers=speakers)

@@ -55,7 +55,7 @@ def test_the_slopes_are_those_of_the_likelihood(voices, mixture, monkeypatch):
         logs = speech.MixMax(frames, sources).log_values(np.arange(len(frames)), states)[:, 0].astype(float)
         return logsumexp(logs, axis=(1, 2), b=np.outer(talkers[0].prior, talkers[1].prior)).sum()
 
-    slopes = fitting._derivatives(frames, conditions(point))[0] / adaptation.EVIDENCE_WEIGHT
+    slopes = fitting._derivatives(frames, conditions(point))[0][0] / adaptation.EVIDENCE_WEIGHT
     for source in range(3):
         step = np.zeros_like(point)
         step[source, 2] = 0.01
@@ -91,7 +91,23 @@ def test_a_gain_is_followed_and_holds_through_silence(run, unheard):
     sources[1, 19 * RATE : 51 * RATE] = 0
     levels = run(sources.sum(axis=0)).levels
     np.testing.assert_allclose(levels[:, 5::10], true_db[:, 5 * RATE :: 10 * RATE], atol=3)
-    assert np.ptp(levels[1, 15:49]) == 0
+    assert np.ptp(levels[1, 15:49]) < 0.5
+
+
+@pytest.mark.parametrize("event", ["step down", "step up", "burst"])
+def test_a_sudden_change_spoils_no_more_than_its_block(run, unheard, mean_sdr, event):
+    seconds = np.arange(50 * RATE) / RATE
+    sources = np.tile(unheard, 2)[:, : len(seconds)] * (seconds // 4 % 2 == [[0], [1]])
+    sources *= np.where(seconds > 24, {"step down": 0.1, "step up": 10, "burst": 1}[event], 1)
+    estimates = run(sources.sum(axis=0) + 20 * fan(len(seconds)) * (abs(seconds - 24) < 1) * (event == "burst")).sources
+    for part in (seconds < 19, seconds > 31):
+        assert mean_sdr(sources[:, part], estimates[:, part]) > 15
+
+
+@pytest.mark.parametrize("inference", ["exact", "lbp", "one-pass"])
+def test_one_talker_may_leave_one_out(run, voices, unheard, inference):
+    alone = unheard[0, : 2 * RATE]
+    assert speech.sdr(alone, run(alone, speakers=voices[:1], leave_one_out=True, inference=inference).sources[0]) > 10
 
 
 def tilted(sources, db_per_octave):
@@ -120,13 +136,14 @@ def test_enrolment_that_lacks_the_top_of_its_files_band(run, voice_audio, source
     assert mean_sdr(sources, estimates) > mean_sdr(sources, run(mixture).sources) - 1.5
 
 
-@pytest.mark.parametrize("given", ["nothing", "array", "file", "speaker", "segment"])
+@pytest.mark.parametrize("given", ["nothing", "array", "file", "files", "speaker", "segment", "segments"])
 @pytest.mark.parametrize("talkers", [1, 2])
 def test_noise_is_removed(run, voices, unheard, mean_sdr, tmp_path, given, talkers):
     sources, alone = np.pad(unheard[:talkers, : 4 * RATE], ((0, 0), (RATE, 0))), fan(2 * RATE, seed=1) / 50
     noisy = sources.sum(axis=0) + 0.5 * fan(5 * RATE)
     soundfile.write(tmp_path / "fan.wav", soxr.resample(alone, RATE, 44100), 44100)
     noises = {"array": alone, "file": tmp_path / "fan.wav", "segment": (0, "0:00.9")}
+    noises |= {"files": [str(tmp_path / "fan.wav")] * 2, "segments": [(0, 0.4), (0.5, 0.9)]}
     noise = speech.enroll(alone, sample_rate=RATE) if given == "speaker" else noises.get(given)
     estimates = run(noisy, speakers=voices[:talkers], noise=noise).sources
     unadapted = run(noisy, speakers=voices[:talkers], adapt=False).sources

@@ -52,7 +52,7 @@ def test_streaming_gives_what_memory_does(talk, voices, whole, tmp_path):
     np.testing.assert_array_equal(streamed.levels, whole.levels)
     for path, source in zip(whole.save(tmp_path / "saved"), whole.sources, strict=True):
         np.testing.assert_array_equal(soundfile.read(tmp_path / "streamed" / path.name, dtype="float32")[0], source)
-    texts = [(tmp_path / own / "john+ljspeech.rttm").read_text() for own in ("streamed", "saved")]
+    texts = [(tmp_path / own / "my talk-john+ljspeech.rttm").read_text() for own in ("streamed", "saved")]
     assert texts[0] == texts[1] and texts[0].startswith("SPEAKER my_talk 1 ")
 
 
@@ -80,7 +80,7 @@ def test_turns_do_not_depend_on_the_pieces_and_leaks_make_none(tracks):
 
 
 def test_an_earlier_rttm_is_kept(talk, voices, tmp_path):
-    (tmp_path / "john+ljspeech.rttm").write_text("mended by hand")
+    (tmp_path / "my talk-john+ljspeech.rttm").write_text("mended by hand")
     with pytest.raises(speech.OutputError, match=r"rttm already exists"):
         speech.separate(talk, speakers=voices, output=tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mended by hand"]

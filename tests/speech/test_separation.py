@@ -205,7 +205,7 @@ def test_a_model_may_have_its_own_states_and_reconstruction(run, voices, mixture
 
 
 def test_hard_zeros_that_the_candidates_cannot_meet_are_explained(run, voices, mixture):
-    stuck = [replace(voice, transitions=np.eye(voice.states)) for voice in voices]
+    stuck = [replace(voice, transitions=np.roll(np.eye(voice.states), 1, axis=1)) for voice in voices]
     with pytest.raises(speech.ModelError, match=r'hard zeros .* candidates="all"'):
         run(mixture, speakers=stuck, candidates=2)
     assert run(mixture, speakers=stuck, candidates="all").shape == (2, len(mixture))

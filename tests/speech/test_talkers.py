@@ -105,7 +105,13 @@ def test_three_talkers_are_separated(trio, trio_sources, mean_sdr, options):
 
 
 def test_no_table_grows_with_the_number_of_talkers(trio, mixture, monkeypatch):
-    monkeypatch.setattr(speech.MixMax, "log_values", None)
+    log_values = speech.MixMax.log_values
+
+    def single_states(potential, factors, states):
+        assert all(own.shape[1] == 1 for own in states)
+        return log_values(potential, factors, states)
+
+    monkeypatch.setattr(speech.MixMax, "log_values", single_states)
     estimates = speech.separate(mixture[:RATE], sample_rate=RATE, speakers=(trio * 3)[:8]).sources
     assert np.std(estimates.sum(axis=0) - mixture[:RATE]) < 0.5 * mixture[:RATE].std()
 

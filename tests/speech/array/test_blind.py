@@ -150,7 +150,7 @@ def test_a_file_goes_from_disk_to_disk(scene, blind, tmp_path):
     soundfile.write(tmp_path / "array.wav", scene[0], RATE, "FLOAT")
     out, expected = speech.separate(tmp_path / "array.wav", talkers=2, output=tmp_path / "out"), blind(scene[0])
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
-        "talker1+talker2.rttm",
+        "array-talker1+talker2.rttm",
         "talker1.wav",
         "talker2.wav",
     ]
