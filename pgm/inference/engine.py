@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from pgm import kernels
 from pgm.errors import ImpossibleEvidence, ModelError
 from pgm.inference.problem import Problem
 from pgm.potentials.base import Floats, Indices
@@ -57,15 +56,12 @@ class Beliefs(ABC):
         """
         raise ModelError(f"{type(self).__name__} holds marginals of single variables only")
 
-    def top(self, group: int, count: int, leave_out: bool) -> tuple[Indices, Floats]:
-        """Each factor's likeliest joint states, as (N, count, arity) positions, and their (N, count) probabilities."""
-        values = self.problem.values[group]
-        cells, probabilities = (np.empty((values.count, count), own) for own in (np.int64, self.problem.dtype))
-        for rows, tables in self.factors(group, leave_out):
-            flat = np.ascontiguousarray(tables).reshape(len(rows), -1)
-            cells[rows] = kernels.reductions.top(flat, count)
-            probabilities[rows] = np.take_along_axis(flat, cells[rows], 1)
-        return np.stack(np.unravel_index(cells, values.widths), axis=-1), probabilities
+    def top(self, group: int, count: int) -> tuple[Indices, Floats] | None:
+        """Each factor's likeliest joint states, if they can be found without its table.
+
+        They are (N, count, arity) positions among the states in play, with their (N, count) probabilities.
+        """
+        return None
 
     def total(self, group: int) -> Floats | int:
         """The sum of what `factors` yields, in float64; 0 for an empty group."""

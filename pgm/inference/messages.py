@@ -140,11 +140,11 @@ class Messages(Beliefs):
         read = partial(self._factors, leave_out=leave_out)
         return read(group) if self._regrouping is None else self._regrouping.pieces(group, read)
 
-    def top(self, group: int, count: int, leave_out: bool) -> tuple[Indices, Floats]:
-        for sender in self.senders if self._regrouping is None and not leave_out else ():
-            if group in sender.groups and (found := sender.top(self.part(self.edges.cavities, sender), count)):
-                return found
-        return super().top(group, count, leave_out)
+    def top(self, group: int, count: int) -> tuple[Indices, Floats] | None:
+        for sender in self.senders if self._regrouping is None else ():
+            if group in sender.groups:
+                return sender.top(self.part(self.edges.cavities, sender), count)
+        return None
 
     def total(self, group: int) -> Floats | int:
         for sender in self.senders if self._regrouping is None else ():

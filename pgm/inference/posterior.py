@@ -88,7 +88,8 @@ class Posterior:
         if not isinstance(count, int | np.integer) or count < 1:
             raise ModelError(f"expected a count of at least 1, got {count!r}")
         count = min(int(count), values.size)
-        positions, probabilities = self.beliefs.top(index, count, _leaves_out(group, without))
+        found = self.beliefs.top(index, count) if without is None else None
+        positions, probabilities = found or _top_of(self._pieces(group, without), values, count, self._problem.dtype)
         in_play, shape = values.states(np.arange(group.size)), (*group.shape, count)
         states = tuple(
             variable.declaration.names_of(np.take_along_axis(numbers, chosen, 1)).reshape(shape)
@@ -121,7 +122,9 @@ class Posterior:
         )
 
     def _pieces(self, group: FactorGroup, without: FactorGroup | None) -> Iterator[tuple[Indices, Floats]]:
-        return self.beliefs.factors(self._model.group_index(group), _leaves_out(group, without))
+        if without is not None and without != group:
+            raise ModelError(f"expected without= to be the group that is asked for, {group}, got {without}")
+        return self.beliefs.factors(self._model.group_index(group), without is not None)
 
     def _single(self, variable: Variable) -> Floats:
         if not variable.size:
@@ -200,10 +203,15 @@ class Posterior:
         return f"<Posterior from {type(self.engine).__name__}: {state}>"
 
 
-def _leaves_out(group: FactorGroup, without: FactorGroup | None) -> bool:
-    if without is not None and without != group:
-        raise ModelError(f"expected without= to be the group that is asked for, {group}, got {without}")
-    return without is not None
+def _top_of(
+    pieces: Iterator[tuple[Indices, Floats]], values: FactorValues, count: int, dtype: np.dtype[np.floating]
+) -> tuple[Indices, Floats]:
+    cells, probabilities = np.empty((values.count, count), np.int64), np.empty((values.count, count), dtype)
+    for rows, tables in pieces:
+        flat = np.ascontiguousarray(tables).reshape(len(rows), -1)
+        cells[rows] = kernels.reductions.top(flat, count)
+        probabilities[rows] = np.take_along_axis(flat, cells[rows], 1)
+    return np.stack(np.unravel_index(cells, values.widths), axis=-1), probabilities
 
 
 def _spread(states: Sequence[Indices]) -> tuple[Any, ...]:

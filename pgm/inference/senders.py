@@ -52,7 +52,7 @@ class Sender(ABC):
         return summed(self.beliefs(group, cavities, False))
 
     def top(self, cavities: Floats, count: int) -> tuple[Indices, Floats] | None:
-        """What `Beliefs.top` gives, if that can be found without the tables."""
+        """What `Beliefs.top` gives, for a sender of one group."""
         return None
 
 
