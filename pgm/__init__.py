@@ -1,6 +1,10 @@
 """A general engine for discrete factor graphs."""
 
-from pgm.errors import Error, FormatError, ImpossibleEvidence, ModelError, TooLarge
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from pgm.errors import Error, FormatError, ImpossibleEvidence, MissingExtra, ModelError, TooLarge
 from pgm.formats.files import read, read_evidence, write, write_evidence
 from pgm.formats.networkx_graphs import from_networkx, to_networkx
 from pgm.formats.pgmpy_models import from_pgmpy, to_pgmpy
@@ -37,6 +41,17 @@ from pgm.structure.moral import MoralGraph, moralize
 from pgm.structure.plan import Plan, plan
 from pgm.structure.program import clear_plans
 
+if TYPE_CHECKING:
+    from pgm import torch as torch
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        """`pgm.torch` loads on first use, since PyTorch is optional and slow to import."""
+        if name != "torch":
+            raise AttributeError(f"module 'pgm' has no attribute {name!r}")
+        return import_module("pgm.torch")
+
+
 __all__ = [
     "ASGD",
     "CRF",
@@ -62,6 +77,7 @@ __all__ = [
     "Linear",
     "LoopyBP",
     "MeanField",
+    "MissingExtra",
     "ModelError",
     "MoralGraph",
     "Plan",

@@ -20,6 +20,10 @@ class TooLarge(Error):
     """The work would need more memory than `memory_limit` allows. Nothing has been allocated."""
 
 
+class MissingExtra(Error, ImportError):
+    """An optional dependency is not installed."""
+
+
 class FormatError(Error, ValueError):
     """A file is malformed or passes a limit. `line` counts from 1, and is None where no one line is at fault."""
 

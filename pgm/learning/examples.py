@@ -1,5 +1,6 @@
 """Training examples: each one's graph and labels, and how they fall into batches."""
 
+import copy
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -74,6 +75,13 @@ class Examples:
                 raise ModelError(f"expected its labels as a dict from variables' names to states, got {given!r:.80}")
             labels = graph.snapshot().observed_states(given)
         return Example(number, x, graph, labels)
+
+    def only(self, numbers: Sequence[int]) -> "Examples":
+        """These examples, read now and under their own numbers, with none of the others."""
+        part: Any = copy.copy(self)
+        part._xs, part._ys = ({number: own[number] for number in numbers} for own in (self._xs, self._ys))
+        part._built, part._outlines = [], []
+        return part
 
     def survey(self) -> Iterator[Example]:
         """The first pass, which finds what `batches` needs."""

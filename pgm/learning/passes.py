@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
-from functools import partial
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,6 +23,22 @@ def one_blas_thread() -> AbstractContextManager[object]:
     from threadpoolctl import threadpool_limits
 
     return threadpool_limits(1, "blas")
+
+
+@dataclass(frozen=True)
+class _LazyBatch:
+    """A thread reads the examples itself. Another process is sent these examples alone, and not the whole set."""
+
+    examples: Examples
+    numbers: tuple[int, ...]
+    inference: Inference
+    margin: float
+
+    def __call__(self) -> Batch:
+        return Batch([self.examples[n] for n in self.numbers], self.inference, self.margin, self.examples.title)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _LazyBatch, (self.examples.only(self.numbers), self.numbers, self.inference, self.margin)
 
 
 class Passes:
@@ -53,14 +69,14 @@ class Passes:
         """Every example's graph and labels, for a pass that runs no inference."""
         if self.examples.kept and self._inference.candidates is None:
             return map(self._kept_batch, self._whole)
-        return (Batch([self.examples[n] for n in own], Inference(), 0.0, self.examples.title) for own in self._whole)
+        return (_LazyBatch(self.examples, own, Inference(), 0.0)() for own in self._whole)
 
-    def _batch(self, numbers: tuple[int, ...]) -> Batch:
-        return Batch([self.examples[n] for n in numbers], self._inference, self._margin, self.examples.title)
+    def _batch(self, numbers: tuple[int, ...]) -> _LazyBatch:
+        return _LazyBatch(self.examples, numbers, self._inference, self._margin)
 
     def _kept_batch(self, numbers: tuple[int, ...]) -> Batch:
         if numbers not in self._kept:
-            self._kept[numbers] = self._batch(numbers)
+            self._kept[numbers] = self._batch(numbers)()
         return self._kept[numbers]
 
     def total(
@@ -73,11 +89,8 @@ class Passes:
         """The sum of a measure over these examples or all, and, given `parameters`, that of its gradient."""
         from joblib import Parallel, delayed
 
-        # A lazy batch is made by its worker, which then does the reading too.
         batches: list[Any] = [
-            self._kept_batch(own)
-            if self.examples.kept and (numbers is None or len(own) == 1)
-            else partial(self._batch, own)
+            self._kept_batch(own) if self.examples.kept and (numbers is None or len(own) == 1) else self._batch(own)
             for own in (self._whole if numbers is None else self.examples.batches(numbers))
         ]
         if self._n_jobs == 1 or len(batches) == 1:

@@ -1,0 +1,131 @@
+"""log Z and marginals as functions of tensors."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from pgm.errors import ModelError
+from pgm.inference.api import infer
+from pgm.inference.posterior import Posterior
+from pgm.model.bayesnet import BayesNet
+from pgm.model.graph import FactorGraph
+from pgm.model.groups import FactorGroup
+from pgm.model.snapshot import Model, snapshot_of
+from pgm.model.variables import Key
+from pgm.potentials.base import Floats
+
+Place: TypeAlias = FactorGroup | Key | tuple[Key, ...]
+
+NUDGE = {"float64": 1e-3, "float32": 3e-2}  # the most by which a central difference moves a log value
+
+
+def log_z(
+    graph: Model, log_tables: Mapping[Place, Tensor], evidence: Mapping[Key, Any] | None = None, **options: Any
+) -> Tensor:
+    """log Z with these tensors as log tables. Its gradient in each of them is that group's marginals.
+
+    Args:
+        graph: A `FactorGraph` or a `BayesNet`, which is not changed.
+        log_tables: Tensors shaped as `FactorGraph.factor` takes `log_table`. One under a group replaces that group's
+            values. One under a variable, or a tuple of them, adds a group on that scope.
+        evidence: As for `infer`. The log-likelihood of labels is log Z with them, less log Z without.
+        options: The other keywords of `infer`. The method must give log Z.
+    """
+    return _LogZ.apply(_Layer.of(graph, log_tables, evidence, options), *log_tables.values())
+
+
+def marginals(
+    graph: Model, log_tables: Mapping[Place, Tensor], evidence: Mapping[Key, Any] | None = None, **options: Any
+) -> dict[Place, Tensor]:
+    """The gradient of `log_z` in each tensor, under its key. For a tied table, that is the sum over its factors.
+
+    A loss on them can be differentiated. The Hessian of log Z is symmetric, so the gradient is the change of the
+    marginals along the loss's own gradient, which takes two more runs (Domke, 2010).
+    """
+    layer, tensors = _Layer.of(graph, log_tables, evidence, options), list(log_tables.values())
+    return dict(zip(log_tables, _Marginals.apply(layer, layer.infer(_arrays(tensors)), *tensors), strict=True))
+
+
+@dataclass(frozen=True)
+class _Layer:
+    graph: FactorGraph
+    groups: list[FactorGroup]
+    evidence: Mapping[Key, Any] | None
+    options: dict[str, Any]
+
+    @classmethod
+    def of(cls, model: Model, log_tables: Mapping[Place, Tensor], evidence: Any, options: dict[str, Any]) -> "_Layer":
+        snapshot_of(model)
+        if not isinstance(log_tables, Mapping) or not log_tables:
+            raise ModelError("expected log_tables to be a dict of one or more tensors, under groups or scopes")
+        graph = (model.factor_graph() if isinstance(model, BayesNet) else model).without()  # type: ignore[attr-defined]
+        groups = []
+        for place, tensor in log_tables.items():
+            if not isinstance(tensor, Tensor) or not tensor.is_floating_point():
+                raise ModelError(f"expected a tensor of floats for {place}, got {tensor!r:.80}")
+            if not isinstance(place, FactorGroup):
+                scope = place if isinstance(place, tuple) else (place,)
+                place = graph.factor(*scope, log_table=_arrays([tensor])[0])
+            groups.append(place)
+        return cls(graph, groups, evidence, options)
+
+    def infer(self, log_tables: Sequence[Floats]) -> Posterior:
+        for group, values in zip(self.groups, log_tables, strict=True):
+            self.graph.replace(group, log_table=values)
+        return infer(self.graph, self.evidence, **self.options)
+
+    def marginals(self, posterior: Posterior, like: Sequence[Tensor]) -> list[Tensor]:
+        """In the precision of the run, and on the CPU."""
+        return [
+            torch.from_numpy(
+                posterior.total(group) if tensor.ndim == len(group.scope) else posterior.marginal(group)
+            ).sum_to_size(tensor.shape)
+            for group, tensor in zip(self.groups, like, strict=True)
+        ]
+
+
+def _arrays(tensors: Sequence[Tensor]) -> list[Floats]:
+    return [tensor.detach().cpu().double().numpy() for tensor in tensors]
+
+
+class _LogZ(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, layer: _Layer, *tensors: Tensor) -> Tensor:
+        ctx.layer, ctx.posterior = layer, layer.infer(_arrays(tensors))
+        if ctx.posterior.log_z is None:
+            raise ModelError(f'{type(ctx.posterior.engine).__name__} gives no log Z here; "exact" and "lbp" do')
+        ctx.save_for_backward(*tensors)
+        dtype = reduce(torch.promote_types, (tensor.dtype for tensor in tensors))
+        return tensors[0].new_tensor(ctx.posterior.log_z, dtype=dtype)
+
+    @staticmethod
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
+        return None, *(outer * own for own in _Marginals.apply(ctx.layer, ctx.posterior, *ctx.saved_tensors))
+
+
+class _Marginals(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, layer: _Layer, posterior: Posterior, *tensors: Tensor) -> tuple[Tensor, ...]:
+        ctx.layer = layer
+        ctx.save_for_backward(*tensors)
+        return tuple(own.to(like) for own, like in zip(layer.marginals(posterior, tensors), tensors, strict=True))
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, *outer: Tensor) -> tuple[Tensor | None, ...]:
+        layer, tensors, directions = ctx.layer, ctx.saved_tensors, _arrays(outer)
+        largest = max(float(np.abs(own).max(initial=0)) for own in directions)
+        step = NUDGE[np.dtype(layer.options.get("dtype", float)).name] / (largest or 1)
+
+        def moved(by: float) -> list[Tensor]:
+            tables = [values + by * own for values, own in zip(_arrays(tensors), directions, strict=True)]
+            return layer.marginals(layer.infer(tables), tensors)
+
+        pairs = zip(moved(step), moved(-step), tensors, strict=True)
+        return None, None, *(((above - below) / (2 * step)).to(like) for above, below, like in pairs)
