@@ -7,9 +7,13 @@ speech.separate("array.wav", talkers=3, output="separated/")
 
 from speech.array.stream import Stream
 from speech.audio.front_end import FrontEnd
+from speech.batch import separate_all
 from speech.enrolment import enroll
-from speech.errors import AudioError, Error, ModelError, OptionError, OutputError
+from speech.errors import AudioError, BatchError, Error, ModelError, OptionError, OutputError
 from speech.evaluation.distortion import sdr
+from speech.evaluation.mixing import Mixture, mix
+from speech.evaluation.report import Evaluation, Score
+from speech.evaluation.scoring import evaluate
 from speech.loading import load
 from speech.mono.beliefs import TalkerBeliefs
 from speech.mono.features import state_features
@@ -27,13 +31,17 @@ from speech.turns import Turn
 __all__ = [
     "RECONSTRUCTIONS",
     "AudioError",
+    "BatchError",
     "Error",
+    "Evaluation",
     "FrontEnd",
     "MixMax",
+    "Mixture",
     "Model",
     "ModelError",
     "OptionError",
     "OutputError",
+    "Score",
     "Separation",
     "Speaker",
     "Stream",
@@ -41,12 +49,15 @@ __all__ = [
     "TrainedModel",
     "Turn",
     "enroll",
+    "evaluate",
     "factorial_hmm",
     "load",
     "log_power_density",
     "magnitude_density",
+    "mix",
     "sdr",
     "separate",
+    "separate_all",
     "state_features",
     "train",
 ]

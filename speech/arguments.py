@@ -42,9 +42,12 @@ def noise_from(text: str) -> Any:
 
 
 def speakers_from(
-    texts: Sequence[str], mixture: Path, preset: str | None, output: Path, overwrite: bool, progress: bool
+    texts: Sequence[str], mixture: Path | None, preset: str | None, output: Path, overwrite: bool, progress: bool
 ) -> list[speech.Speaker]:
-    """Each is a model file, NAME=SEGMENTS or NAME=AUDIO. A name that is given again adds to its segments or audio."""
+    """Each is a model file, NAME=SEGMENTS or NAME=AUDIO. A name that is given again adds to its segments or audio.
+
+    `mixture` is None where there are several.
+    """
     talkers: list[speech.Speaker | str] = []
     given: dict[str, list[str]] = {}
     for text in texts:
@@ -62,7 +65,8 @@ def speakers_from(
     if twice := [own.name for own in talkers if not isinstance(own, str) and own.name in given]:
         raise speech.OptionError(f"{twice[0]} is given both a model and speech to enrol; give one, or use two names")
     _check_apart({name: spans_of(own["segments"], str(mixture)) for name, own in sources.items() if "segments" in own})
-    check_writable(output, [own if isinstance(own, str) else own.name for own in talkers], mixture, overwrite)
+    if mixture is not None:
+        check_writable(output, [own if isinstance(own, str) else own.name for own in talkers], mixture, overwrite)
     preset = next((own.preset for own in talkers if not isinstance(own, str)), preset or "default")
     return [
         speech.enroll(**sources[own], name=own, preset=preset, progress=progress) if isinstance(own, str) else own
@@ -74,12 +78,14 @@ def _is_times(text: str) -> bool:
     return bool(TIMES.fullmatch(text)) and not os.path.lexists(text)
 
 
-def _source(name: str, values: list[str], mixture: Path) -> dict[str, Any]:
+def _source(name: str, values: list[str], mixture: Path | None) -> dict[str, Any]:
     """The keywords with which to enrol a talker."""
     if not any(map(_is_times, values)):
         return {"audio": [Path(value).expanduser() for value in values]}  # a shell leaves ~ alone after NAME=
     if not all(map(_is_times, values)):
         raise speech.OptionError(f"{name} is given both times and files; give one kind, or run `speech enroll` first")
+    if mixture is None:
+        raise speech.OptionError(f"{name}'s times need a single recording; run `speech enroll --segment` first")
     return {"audio": mixture, "segments": [start_and_end(part) for value in values for part in value.split(",")]}
 
 

@@ -13,8 +13,10 @@ import pgm
 import speech
 import speech.demo
 from speech.arguments import loaded, noise_from, speakers_from, start_and_end
+from speech.audio.files import is_folder
 from speech.audio.segments import Span
 from speech.enrolment import default_name
+from speech.evaluation.mixing import mix_folders
 from speech.outputs import check_free, file_stems
 from speech.result import output_paths, turns_path
 
@@ -29,6 +31,8 @@ app = typer.Typer(
 )
 
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
+Jobs = Annotated[int, Option(help="The number of workers; -1 is one a core.")]
+Names = Annotated[list[str] | None, Option(help="The talkers' names. Give it for each, or not at all.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress bars.")]
 
 
@@ -76,8 +80,8 @@ def train(
     output: Annotated[
         Path | None, Option("--output", "-o", help="The model file; FIRST+SECOND.npz by default.")
     ] = None,
-    method: Annotated[str, Option(help="dcrf, jointcrf or fhmm-gmm.")] = "dcrf",
-    name: Annotated[list[str] | None, Option(help="The talkers' names. Give it for each, or not at all.")] = None,
+    method: Annotated[str, Option(help="dcrf, jointcrf, fhmm-gmm or neural-crf.")] = "dcrf",
+    name: Names = None,
     preset: Annotated[str, Option(help="default, or paper for the thesis's settings.")] = "default",
     states: Annotated[
         int | None, Option(help="Each talker's states; by default they follow the amount of speech.")
@@ -92,7 +96,7 @@ def train(
     candidates: Annotated[str | None, Option(help="States in play per talker and frame, or all.")] = None,
     checkpoint: Annotated[Path | None, Option(help="A folder from which an interrupted run goes on.")] = None,
     seed: Annotated[int, Option(help="Decides the mixtures and their order.")] = 0,
-    jobs: Annotated[int, Option(help="The number of workers; -1 is one a core.")] = -1,
+    jobs: Jobs = -1,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
 ) -> None:
@@ -124,7 +128,7 @@ def train(
 
 @app.command()
 def separate(
-    mixture: Annotated[Path, Argument(help="The recording.")],
+    recordings: Annotated[list[Path], Argument(help="A recording; or several, or a folder of them.")],
     speaker: Annotated[
         list[str] | None,
         Option(
@@ -159,10 +163,15 @@ def separate(
     likelihood_weight: Annotated[float | None, Option(help="The factor on the log-likelihood.")] = None,
     mic_spacing: Annotated[float | None, Option(help="Blind: the array's width in metres, if known.")] = None,
     latency: Annotated[float | None, Option(help="Blind: work block-online, this many seconds behind.")] = None,
+    jobs: Jobs = -1,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
 ) -> None:
-    """Separate a recording into one WAV file for each talker, and write who spoke when as RTTM."""
+    """Separate a recording into one WAV file for each talker, and write who spoke when as RTTM.
+
+    With several recordings, each gets a folder of its own within the output.
+    """
+    mixture, batch = recordings[0], len(recordings) > 1 or is_folder(recordings[0])
     if bool(speaker) == bool(model) and (speaker or talkers is None):
         raise speech.OptionError(
             "give --speaker for each talker, as NAME=START-END or a file from `speech enroll`; "
@@ -170,33 +179,96 @@ def separate(
         )
     Span.between(start, end, str(mixture))  # refused before any enrolment
     noise_alone = None if noise is None else noise_from(noise)
-    result = speech.separate(
-        mixture,
-        speakers=speakers_from(speaker, mixture, preset, output, overwrite, not quiet) if speaker else None,
-        model=loaded(model, speech.TrainedModel) if model else None,
-        talkers=talkers,
-        gains=gain or None,
-        noise=noise_alone,
-        adapt=adapt,
-        start=start,
-        end=end,
-        preset=preset,
-        inference=inference,
-        leave_one_out=leave_one_out,
-        reconstruction=reconstruction,
-        candidates=_count(candidates),
-        likelihood_weight=likelihood_weight,
-        mic_spacing=mic_spacing,
-        latency=latency,
-        output=output,
-        overwrite=overwrite,
-        progress=not quiet,
-    )
+    alone = None if batch else mixture
+    options: dict[str, Any] = {
+        "speakers": speakers_from(speaker, alone, preset, output, overwrite, not quiet) if speaker else None,
+        "model": loaded(model, speech.TrainedModel) if model else None,
+        "talkers": talkers,
+        "gains": gain or None,
+        "noise": noise_alone,
+        "adapt": adapt,
+        "start": start,
+        "end": end,
+        "preset": preset,
+        "inference": inference,
+        "leave_one_out": leave_one_out,
+        "reconstruction": reconstruction,
+        "candidates": _count(candidates),
+        "likelihood_weight": likelihood_weight,
+        "mic_spacing": mic_spacing,
+        "latency": latency,
+        "output": output,
+        "overwrite": overwrite,
+        "progress": not quiet,
+    }
+    if batch:
+        return typer.echo("\n".join(map(str, speech.separate_all(recordings, n_jobs=jobs, **options))))
+    result = speech.separate(mixture, **options)
     for path in output_paths(output, result.names):
         typer.echo(path)
     if not quiet:
         # Not on the output, which a script may read as the list of WAV files.
         typer.echo(f"Who spoke when: {turns_path(output, result.names, result.recording)}", err=True)
+
+
+@app.command()
+def mix(
+    audio: Annotated[list[Path], Argument(help="For each of two or more talkers, a file or a folder.")],
+    output: Annotated[Path, Option("--output", "-o", help="Gets the folders mixtures and references.")] = Path("mixed"),
+    name: Names = None,
+    ratio: Annotated[float, Option(help="The first talker's level over each other's, in dB.")] = 0.0,
+    count: Annotated[int | None, Option(help="From folders: how many. By default the smallest folder's size.")] = None,
+    cut: Annotated[bool, Option("--cut", help="End with the shortest recording, not the longest.")] = False,
+    noise: Annotated[Path | None, Option(help="A recording of noise to add.")] = None,
+    snr: Annotated[float | None, Option(help="The loudest talker's level over the noise; 10 dB by default.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Make test mixtures, and keep each talker's part as a reference for `speech evaluate`."""
+    options: dict[str, Any] = {"ratio": ratio, "cut": cut, "noise": noise, "snr": snr}
+    if any(map(is_folder, audio)):
+        for path in mix_folders(audio, output, count, name or None, overwrite, **options):
+            typer.echo(path)
+    elif count is not None:
+        raise speech.OptionError("--count is for folders; leave it out")
+    else:
+        typer.echo(speech.mix(audio, names=name or None, **options).save(output, overwrite=overwrite))
+
+
+@app.command()
+def evaluate(
+    reference: Annotated[
+        list[Path], Option("--reference", "-r", help="The clean talkers: a folder, or repeat it for each talker.")
+    ],
+    estimate: Annotated[list[Path], Option("--estimate", "-e", help="The separated talkers, given in the same way.")],
+    metric: Annotated[
+        list[str] | None, Option(help="sdr, sir, sar, si-sdr, pesq, stoi or wer. May repeat; all by default.")
+    ] = None,
+    transcripts: Annotated[
+        Path | None, Option(help="A TSV file of the references' names and words; by default found beside them.")
+    ] = None,
+    grammar: Annotated[str, Option(help="For WER: grid, english, or auto to suit each transcript.")] = "auto",
+    permute: Annotated[bool, Option("--permute", help="Pair by SIR, whatever the names or the order.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    as_csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
+    jobs: Jobs = -1,
+    quiet: Quiet = False,
+) -> None:
+    """Score separated audio: SDR, SIR, SAR, SI-SDR, PESQ, STOI and word error rate."""
+    if as_json and as_csv:
+        raise speech.OptionError("give --json or --csv, not both")
+    result = speech.evaluate(
+        reference,
+        estimate,
+        metrics=metric or None,
+        transcripts=transcripts,
+        grammar=grammar,
+        permute=permute,
+        n_jobs=jobs,
+        progress=not quiet,
+    )
+    typer.echo(result.to_json() if as_json else result.to_csv().removesuffix("\n") if as_csv else result)
+    for note in result.notes() if as_csv else ():
+        typer.echo(note, err=True)
 
 
 def _count(candidates: str | None) -> Any:
@@ -210,5 +282,7 @@ def main() -> None:
             warnings.showwarning = lambda message, *_: typer.echo(f"speech: {message}", err=True)
             app()
     except (speech.Error, pgm.Error) as error:
+        for cause in error.causes[1:] if isinstance(error, speech.BatchError) else ():
+            typer.echo(f"speech: {cause}", err=True)
         typer.echo(f"speech: {error}", err=True)
         sys.exit(1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Value = TypeVar("Value")
 
@@ -25,6 +25,17 @@ class OptionError(Error, ValueError):
 
 class OutputError(Error):
     """A result could not be written, or would have replaced a file."""
+
+
+class BatchError(Error):
+    """Some recordings of a batch failed, for these `causes`. `results` has the others' results, and None for those."""
+
+    def __init__(self, causes: list[str], results: list[Any]) -> None:
+        super().__init__(causes, results)
+        self.causes, self.results = causes, results
+
+    def __str__(self) -> str:
+        return f"{len(self.causes)} of {len(self.results)} recordings failed, the first because {self.causes[0]}"
 
 
 def choose(option: str, name: object, choices: Mapping[str, Value]) -> Value:

@@ -14,23 +14,24 @@ from speech.errors import OutputError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 LONGEST_STEM_BYTES = 120
+DRAFT = ".{}.partial"
 FORBIDDEN_IN_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f]')
 WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 
 
 def file_stems(names: Iterable[str]) -> list[str]:
     """A file name for each speaker's name: legal on every system, inside the folder, and distinct in any case."""
-    stems: list[str] = []
+    stems: dict[str, str] = {}
     for name in names:
         legal = FORBIDDEN_IN_NAMES.sub("_", unicodedata.normalize("NFC", name))
         legal = legal.encode(errors="ignore")[:LONGEST_STEM_BYTES].decode(errors="ignore").strip(". ") or "speaker"
         stem = legal = f"_{legal}" if WINDOWS_DEVICE.match(legal) else legal
         copy = 1
-        while stem.casefold() in map(str.casefold, stems):
+        while stem.casefold() in stems:
             copy += 1
             stem = f"{legal}-{copy}"
-        stems.append(stem)
-    return stems
+        stems[stem.casefold()] = stem
+    return list(stems.values())
 
 
 def check_free(paths: Iterable[Path], overwrite: bool) -> None:
@@ -54,7 +55,7 @@ def check_free(paths: Iterable[Path], overwrite: bool) -> None:
 def drafts_of(paths: Sequence[Path], overwrite: bool) -> Iterator[list[Path]]:
     """Temporary files that take the names `paths` only once every one of them is complete."""
     check_free(paths, overwrite)
-    drafts = [path.with_name(f".{secrets.token_hex(6)}.partial") for path in paths]
+    drafts = [path.with_name(DRAFT.format(secrets.token_hex(6))) for path in paths]
     try:
         for path in paths:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -67,3 +68,9 @@ def drafts_of(paths: Sequence[Path], overwrite: bool) -> Iterator[list[Path]]:
     finally:
         for draft in drafts:
             draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Those that a killed process has left."""
+    for draft in folder.glob(DRAFT.format("[0-9a-f]" * 12)):
+        draft.unlink(missing_ok=True)

@@ -148,6 +148,10 @@ def separate(
         ) from error
 
 
+def blind_names(talkers: int) -> tuple[str, ...]:
+    return tuple(f"talker{number + 1}" for number in range(talkers))
+
+
 def _separate_blindly(
     mixture: Audio,
     sample_rate: int | None,
@@ -157,7 +161,7 @@ def _separate_blindly(
     overwrite: bool,
     progress: bool,
 ) -> Separation:
-    names = tuple(f"talker{number + 1}" for number in range(settings.talkers))
+    names = blind_names(settings.talkers)
     check_writable(output, names, mixture, overwrite)
     microphones = Microphones.of(mixture, sample_rate, span)
     pieces, grid = separated(microphones, settings, progress), grid_of(microphones, settings)

@@ -27,6 +27,7 @@ from speech.mono.trained import METHODS, TrainedModel, built_in_graph
 from speech.outputs import PathLike, check_free
 from speech.presets import PRESETS, Training, affordable
 from speech.progress import progress_bar
+from speech.workers import check_jobs
 
 MOST_MIXTURES = 1_000_000
 LBFGS_ITERATIONS = 50
@@ -56,9 +57,10 @@ def train(
     """Enrol two or more talkers, mix their speech, and learn from the mixtures how to separate them.
 
     audio: each talker's clean speech, as `enroll` takes it.
-    method: "dcrf", "jointcrf", "fhmm-gmm", or a graph function, as `speech.Model` describes, with learned potentials.
+    method: "dcrf", "jointcrf", "fhmm-gmm", "neural-crf", or a graph function with learned potentials, as
+        `speech.Model` describes.
     preset: "default" or "paper", which fills in the options left as None.
-    mixtures: how many are made, each of up to 3 s.
+    mixtures: how many are made, each of up to 3 s, or of 0.8 s for "neural-crf".
     features: "mag", "trans" or "mfcc", for "dcrf" and "jointcrf".
     margin: the cost of a wrong state in the large-margin objective; 0 is conditional likelihood.
     l2: the penalty on the weights.
@@ -72,7 +74,7 @@ def train(
     settings = choose("preset", preset, PRESETS)
     training, states, seed = settings.training, checked_states(states), whole_number("seed", seed, 0, 2**63)
     crf_options = {"margin": margin, "l2": l2, "optimizer": optimizer, "epochs": epochs, "checkpoint": checkpoint}
-    features = _features(method, features, crf_options | {"candidates": candidates})
+    features = _features(method, features, crf_options | {"candidates": candidates}, inference, preset)
     count = training.interaction_mixtures if method == "fhmm-gmm" else training.mixtures
     count = count if mixtures is None else whole_number("mixtures", mixtures, 1, MOST_MIXTURES)
     talker_names = _names(audio, names, method)
@@ -82,8 +84,7 @@ def train(
     candidates = candidate_count(
         candidates, usual_candidates(training.candidates, inference, len(audio), method != "jointcrf")
     )
-    if not isinstance(n_jobs, int | np.integer) or not n_jobs:
-        raise OptionError(f"n_jobs must be a number of workers, or -1 for one a core, got {n_jobs!r}")
+    check_jobs(n_jobs)
     if checkpoint is not None:
         check_free([Path(checkpoint, "checkpoint")], overwrite=True)
 
@@ -91,6 +92,10 @@ def train(
         clean_speech(own, sample_rate, name, None, settings.front_end, progress)
         for own, name in zip(audio, talker_names, strict=True)
     ]
+    if method == "neural-crf":
+        from speech.neural.fitting import neural_crf
+
+        return neural_crf(clean, states, None if mixtures is None else count, seed, n_jobs, checkpoint, progress)
     speakers = [speaker_from(own, states, preset, progress) for own in clean]
     speech = [LabelledSpeech.decoded(speaker, own.utterances) for speaker, own in zip(speakers, clean, strict=True)]
     examples, statistics = Mixtures(speakers, speech, count, (seed, 0)), {}
@@ -176,14 +181,20 @@ def _names(audio: Any, names: Any, method: str | GraphFunction) -> Sequence[Any]
     return [None] * len(audio) if names is None else names
 
 
-def _features(method: str | GraphFunction, features: str | None, crf_options: dict[str, Any]) -> str | None:
+def _features(
+    method: str | GraphFunction, features: str | None, crf_options: dict[str, Any], inference: Any, preset: str
+) -> str | None:
     """The built-in CRFs' features. An option that the method would ignore is refused."""
     if not callable(method):
         choose("method", method, METHODS)
     if method in ("dcrf", "jointcrf"):
         choose("features", features := "trans" if features is None else features, FEATURES)
         return features
-    unused = {"features": features} | (crf_options if method == "fhmm-gmm" else {})
+    unused = {"features": features} | ({} if callable(method) else crf_options)
+    if method == "neural-crf":
+        import speech.neural  # noqa: F401 - without PyTorch, it stops the call before any work
+
+        unused |= {"checkpoint": None, "inference": inference, "preset": None if preset == "default" else preset}
     if given := [option for option, value in unused.items() if value is not None]:
         raise OptionError(
             f"{given[0]} does not apply to {'a graph function' if callable(method) else repr(method)}; leave it out"

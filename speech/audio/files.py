@@ -12,7 +12,7 @@ import soundfile
 from speech.errors import AudioError
 
 MPEG4_SUFFIXES = {".m4a", ".m4b", ".mp4", ".aac"}
-SOUNDFILE_SUFFIXES = {
+SUFFIXES = MPEG4_SUFFIXES | {
     ".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".aifc", ".au", ".caf", ".w64", ".rf64",
     ".sph", ".nist",
 }  # fmt: skip
@@ -30,7 +30,7 @@ def audio_files_in(folder: Path) -> list[Path]:
     files = sorted(
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() in SOUNDFILE_SUFFIXES | MPEG4_SUFFIXES
+        if path.suffix.lower() in SUFFIXES
         and path.is_file()
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )

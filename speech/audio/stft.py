@@ -48,8 +48,10 @@ class Stft:
 
     def transform(self, covered: np.ndarray) -> np.ndarray:
         """The complex (..., T, bins) spectrum of what `samples_under` gives, or of several such rows."""
+        from scipy.fft import rfft  # several times as fast as numpy's on many frames
+
         windows = np.lib.stride_tricks.sliding_window_view(covered, self.window_length, -1)[..., :: self.hop, :]
-        return np.fft.rfft(windows * self._analysis_window)
+        return rfft(windows * self._analysis_window)
 
     def spectrum(self, samples: np.ndarray, frames: range) -> np.ndarray:
         """The complex (T, bins) spectrum of some of a signal's frames."""

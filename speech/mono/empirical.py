@@ -1,7 +1,6 @@
 """The empirical interaction model: a Gaussian over mixture frames for each pair of states (the thesis's 3.3.3)."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
@@ -53,7 +52,12 @@ class EmpiricalHMM:
         ):
             raise ModelError("the statistics of the pairs of states do not fit together")
         self.rare, self.bins, self.falls_back, self.weight = len(means) - 1, means.shape[1], falls_back, weight
-        self.gaussians = cache(lambda bins: Gaussians(means[:, :bins], variances[:, :bins]))
+        self._means, self._variances, self._gaussians = means, variances, dict[int, Gaussians]()
+
+    def gaussians(self, bins: int) -> Gaussians:
+        if bins not in self._gaussians:
+            self._gaussians[bins] = Gaussians(self._means[:, :bins], self._variances[:, :bins])
+        return self._gaussians[bins]
 
     def __call__(self, frames: np.ndarray, speakers: Sequence[Speaker], gains: np.ndarray) -> pgm.FactorGraph:
         if np.any(gains):

@@ -14,18 +14,21 @@ from speech.mono.calibration import CalibratedMask
 from speech.mono.crf import boosted_crf, thesis_crf
 from speech.mono.empirical import EmpiricalHMM
 from speech.mono.features import FEATURES, Statistics, cepstral_gaussians
-from speech.mono.model import GraphFunction, Model
+from speech.mono.model import GraphFunction, Model, factorial_hmm
+from speech.mono.reconstruction import Reconstruction
 from speech.mono.speaker import Speaker
 from speech.outputs import PathLike
 from speech.presets import PRESETS
 
 FORMAT = "pgm-speech trained model"
-METHODS = dict.fromkeys(("dcrf", "jointcrf", "fhmm-gmm"))
+METHODS = dict.fromkeys(("dcrf", "jointcrf", "fhmm-gmm", "neural-crf"))
 
 
 def built_in_graph(method: str, features: str | None, preset: str, statistics: Statistics) -> GraphFunction:
     choose("method", method, METHODS)
     settings = PRESETS[preset]
+    if method == "neural-crf":
+        return factorial_hmm  # its grid lies in the reconstruction
     if method == "fhmm-gmm":
         return EmpiricalHMM(statistics, settings.training.from_factorial_hmm, settings.likelihood_weight)
     choose("features", features, FEATURES)
@@ -45,8 +48,15 @@ class TrainedModel(Model):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.reconstruction is None and "mask" in self.statistics:
-            object.__setattr__(self, "reconstruction", CalibratedMask(self.statistics["mask"]))
+        if self.reconstruction is None:
+            object.__setattr__(self, "reconstruction", self._learned_mask())
+
+    def _learned_mask(self) -> Reconstruction | None:
+        if self.method == "neural-crf":
+            from speech.neural.mask import NeuralMask
+
+            return NeuralMask.of(self.weights or {}, self.speakers)
+        return CalibratedMask(self.statistics["mask"]) if "mask" in self.statistics else None
 
     @property
     def coupled(self) -> bool:
@@ -54,7 +64,7 @@ class TrainedModel(Model):
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> Path:
         """Write a model file for `speech.load`. An existing file is replaced only with `overwrite=True`."""
-        if callable(self.reconstruction) and not isinstance(self.reconstruction, CalibratedMask):
+        if callable(self.reconstruction) and type(self.reconstruction) is not type(self._learned_mask()):
             raise ModelError("a file cannot hold a reconstruction function; save without it, and pass it to separate")
         weights = self.weights or {}
         header = {

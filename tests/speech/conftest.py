@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 import soundfile
 
 import speech
-from speech import demo
+from speech import cli, demo
 
 SHARED_SPEECH = Path(__file__).resolve().parents[3] / "shared" / "data" / "speech"
 RATE = 16000
@@ -64,3 +65,17 @@ def real_speech():
     if not SHARED_SPEECH.is_dir():
         pytest.skip("needs the recorded speech in ../shared/data/speech")
     return SHARED_SPEECH
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs `speech ...` in an empty folder, and returns its exit code, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(arguments):
+        monkeypatch.setattr(sys, "argv", ["speech", *arguments.split()])
+        with pytest.raises(SystemExit) as stopped:
+            cli.main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return run

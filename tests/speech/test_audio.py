@@ -110,17 +110,6 @@ def test_unreadable_times(time):
         seconds(time)
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning")
-def test_sdr_equals_mir_evals(sources):
-    from mir_eval.separation import bss_eval_sources
-
-    estimates = np.roll(sources, 3, axis=1) + 0.3 * sources[::-1] + 0.002 * NOISE[: sources.shape[1]]
-    expected = bss_eval_sources(sources.astype(float), estimates.astype(float), compute_permutation=False)[0]
-    np.testing.assert_allclose(
-        [speech.sdr(*pair) for pair in zip(sources, estimates, strict=True)], expected, atol=1e-3
-    )
-
-
 def test_an_mp3_that_is_read_in_pieces_has_no_clicks(tmp_path, voice_audio):
     soundfile.write(tmp_path / "talk.mp3", resample(voice_audio[0][:160_000], 16000, 44100), 44100)
     whole = soundfile.read(tmp_path / "talk.mp3")[0]

@@ -7,24 +7,10 @@ import pytest
 import soundfile
 
 import speech
-from speech import cli, demo
+from speech import demo
 
 RATE = 16000
 UNREACHABLE = "x" * 300 + "/a"  # fails as a folder without permission does, and for root too
-
-
-@pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    """Runs `speech ...` in an empty folder, and returns its exit code, output and errors."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(arguments):
-        monkeypatch.setattr(sys, "argv", ["speech", *arguments.split()])
-        with pytest.raises(SystemExit) as stopped:
-            cli.main()
-        return stopped.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_enroll_then_separate(command, voice_audio, mixture):

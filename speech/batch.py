@@ -1,0 +1,98 @@
+"""`speech.separate_all`: many recordings, on many workers."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from speech.audio.files import audio_files_in, is_folder
+from speech.audio.recording import Audio, label_of
+from speech.errors import AudioError, BatchError, OptionError, OutputError, whole_number
+from speech.mono.model import MOST_TALKERS
+from speech.mono.speaker import Speaker
+from speech.outputs import PathLike, file_stems, remove_drafts
+from speech.result import Separation, check_writable, title_of
+from speech.separation import blind_names, separate
+from speech.workers import check_jobs, spread
+
+
+def separate_all(
+    mixtures: PathLike | Iterable[Audio],
+    *,
+    output: PathLike | None = None,
+    overwrite: bool = False,
+    n_jobs: int = -1,
+    progress: bool = False,
+    **options: Any,
+) -> list[Any]:
+    """Separate each recording of a folder or a list. Returns their `Separation`s, or with `output` their folders.
+
+    output: a folder, in which each recording gets one named after it.
+    n_jobs: the number of workers; -1 is one a core. It changes no result.
+    options: the other keywords of `separate`.
+
+    A recording that cannot be read or written does not stop the others. At the end, a `BatchError` names it.
+    """
+    check_jobs(n_jobs)
+    recordings, places = _recordings(mixtures, output)
+    folders = [None if output is None else Path(output, place) for place in places]
+    for recording, folder in zip(recordings, folders, strict=True):
+        check_writable(folder, _names(options), recording, overwrite)
+    tasks = [(recording, folder, options) for recording, folder in zip(recordings, folders, strict=True)]
+    results = spread(_separated, tasks, n_jobs, "Separating", progress)
+    if failures := {number: own for number, own in enumerate(results) if isinstance(own, Exception)}:
+        causes = [
+            str(error) if label_of(recordings[number]) in str(error) else f"{places[number]}: {error}"
+            for number, error in failures.items()
+        ]
+        raise BatchError(causes, [None if number in failures else own for number, own in enumerate(results)])
+    return results
+
+
+def _names(options: dict[str, Any]) -> Sequence[str]:
+    """Those of the outputs. `separate` itself refuses options that make no sense."""
+    speakers = getattr(options.get("model"), "speakers", options.get("speakers"))
+    if isinstance(speakers, Sequence):
+        return [own.name for own in speakers if isinstance(own, Speaker)]
+    return blind_names(whole_number("talkers", options["talkers"], 1, MOST_TALKERS)) if options.get("talkers") else []
+
+
+def _recordings(mixtures: Any, output: PathLike | None) -> tuple[list[Audio], list[Path]]:
+    """Also where each one's results go within the output."""
+    items = [mixtures] if isinstance(mixtures, str | os.PathLike) else mixtures
+    if hasattr(items, "__array__") or not isinstance(items, Iterable) or not (items := list(items)):
+        raise OptionError("mixtures must be a folder, or a list of one or more files, folders or arrays")
+    found: list[tuple[Audio, Path]] = []
+    for item in items:
+        if isinstance(item, str | os.PathLike) and is_folder(Path(item)):
+            found += [(path, path.parent.relative_to(item)) for path in _inputs_in(Path(item), output)]
+        else:
+            found.append((item, Path()))
+    titles = defaultdict(list)
+    for recording, parent in found:
+        titles[parent].append(title_of(recording))
+    stems = {parent: iter(file_stems(own)) for parent, own in titles.items()}
+    return [recording for recording, _ in found], [parent / next(stems[parent]) for _, parent in found]
+
+
+def _inputs_in(folder: Path, output: PathLike | None) -> list[Path]:
+    """Earlier results are not recordings to separate."""
+    files = audio_files_in(folder)
+    if output is None or not (results := Path(output).resolve()).is_relative_to(folder.resolve()):
+        return files
+    if not (files := [path for path in files if not path.resolve().is_relative_to(results)]):
+        raise OptionError(f"every recording of {folder} lies within the output {output}; write elsewhere")
+    return files
+
+
+def _separated(recording: Audio, folder: Path | None, options: dict[str, Any]) -> Separation | Path | Exception:
+    """A cluster runs a task again if its worker dies, so the task replaces what an earlier try has left."""
+    try:
+        result = separate(recording, output=folder, overwrite=True, **options)
+    except (AudioError, OutputError) as error:
+        return error
+    if folder is None:
+        return result
+    remove_drafts(folder)
+    return folder

@@ -1,0 +1,98 @@
+import os
+import signal
+import threading
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+import soundfile
+from distributed import Client, LocalCluster
+
+import speech
+
+RATE = 16000
+
+
+@pytest.fixture
+def folder(tmp_path, sources):
+    (tmp_path / "in" / "day2").mkdir(parents=True)
+    for number, name in enumerate(["a.wav", "a.flac", "day2/a.wav", *(f"{n}.wav" for n in range(5))]):
+        soundfile.write(tmp_path / "in" / name, (sources[0] + np.roll(sources[1], 999 * number))[:RATE] / 2, RATE)
+    return tmp_path / "in"
+
+
+def contents(folder):
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    return {
+        path.relative_to(folder): soundfile.read(path)[0].tobytes() if path.suffix == ".wav" else path.read_bytes()
+        for path in files
+    }
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as workers, Client(workers) as client:
+        yield client
+
+
+def test_a_batch_equals_single_calls(folder, voices, tmp_path):
+    results = speech.separate_all(folder, speakers=voices, n_jobs=2)
+    for path, result in zip(sorted(folder.rglob("*.*")), results, strict=True):
+        np.testing.assert_array_equal(result.sources, speech.separate(path, speakers=voices).sources)
+
+
+def test_a_bad_file_stops_no_other_and_nothing_is_replaced(folder, voices):
+    (folder / "0.wav").write_text("not audio")
+    output = folder / "separated"
+    with pytest.raises(speech.BatchError, match=r"1 of 8 recordings failed.*0\.wav is damaged") as raised:
+        speech.separate_all(folder, speakers=voices, output=output, n_jobs=1)
+    places = [own and own.relative_to(output) for own in raised.value.results]
+    assert places == [None, *map(Path, ["1", "2", "3", "4", "a", "a-2", "day2/a"])]
+    before = contents(output)
+    (folder / "0.wav").unlink()
+    with pytest.raises(speech.OutputError, match="already exists"):
+        speech.separate_all(folder, speakers=voices[::-1], output=output, n_jobs=1)
+    assert len(speech.separate_all(folder, speakers=voices, output=output, overwrite=True, n_jobs=1)) == 7
+    assert contents(output) == before and len(before) == 21
+
+
+def killed_midway(cluster, work):
+    """The result of `work` on the cluster, of which one worker is killed while it has a task."""
+    done, killed = threading.Event(), []
+
+    def kill():
+        victim, pid = next(iter(cluster.run(os.getpid).items()))
+        while not done.wait(0.005) and not killed:
+            if cluster.processing(victim)[victim]:
+                killed.append(pid)
+                done.wait(0.02)
+                os.kill(pid, signal.SIGKILL)
+
+    cluster.wait_for_workers(2)
+    (killer := threading.Thread(target=kill)).start()
+    try:
+        with joblib.parallel_config(backend="dask"):
+            return work()
+    finally:
+        done.set()
+        killer.join()
+        assert killed
+
+
+def test_separation_and_evaluation_survive_a_killed_worker(cluster, folder, voices, tmp_path):
+    here, there = tmp_path / "here", tmp_path / "there"
+    speech.separate_all(folder, speakers=voices, output=here, n_jobs=1)
+    killed_midway(cluster, lambda: speech.separate_all(folder, speakers=voices, output=there))
+    assert contents(there) == contents(here)
+    speech.separate_all(folder, speakers=voices, output=there, overwrite=True, adapt=False, n_jobs=1)
+    assert killed_midway(cluster, lambda: speech.evaluate(here, there)) == speech.evaluate(here, there, n_jobs=1)
+
+
+def test_training_survives_a_killed_worker(cluster, voice_audio):
+    def weights(n_jobs):
+        audio = [own[: 20 * RATE] for own in voice_audio]
+        return speech.train(audio, sample_rate=RATE, states=64, mixtures=12, n_jobs=n_jobs).weights
+
+    np.testing.assert_equal(killed_midway(cluster, lambda: weights(-1)), weights(1))
