@@ -8,6 +8,7 @@ from typing import Any
 
 from speech.audio.files import audio_files_in, is_folder
 from speech.audio.recording import Audio, label_of
+from speech.enrolment import default_name
 from speech.errors import AudioError, BatchError, OptionError, OutputError, whole_number
 from speech.mono.model import MOST_TALKERS
 from speech.mono.speaker import Speaker
@@ -66,7 +67,8 @@ def _recordings(mixtures: Any, output: PathLike | None) -> tuple[list[Audio], li
     found: list[tuple[Audio, Path]] = []
     for item in items:
         if isinstance(item, str | os.PathLike) and is_folder(Path(item)):
-            found += [(path, path.parent.relative_to(item)) for path in _inputs_in(Path(item), output)]
+            top = Path(*file_stems([default_name([item])] if len(items) > 1 else []))
+            found += [(path, top / path.parent.relative_to(item)) for path in _inputs_in(Path(item), output)]
         else:
             found.append((item, Path()))
     titles = defaultdict(list)

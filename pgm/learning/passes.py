@@ -17,6 +17,11 @@ from pgm.potentials.learned import Weights
 Measure: TypeAlias = Callable[[Batch, Mapping[str, Weights], Mapping[str, Weights]], float]
 
 
+def check_jobs(n_jobs: object) -> None:
+    if not isinstance(n_jobs, int | np.integer) or not n_jobs:
+        raise ModelError(f"expected n_jobs= to be a number of workers, or -1 for every core, got {n_jobs!r}")
+
+
 def one_blas_thread() -> AbstractContextManager[object]:
     """Workers are the one level of parallelism. numpy's and scipy's thread pools would also wait on each other."""
     import scipy.linalg  # noqa: F401 - only a library that is loaded can be limited
@@ -47,8 +52,7 @@ class Passes:
     def __init__(
         self, examples: Examples, catalogue: Catalogue, inference: Inference, margin: float, n_jobs: int
     ) -> None:
-        if not isinstance(n_jobs, int | np.integer) or not n_jobs:
-            raise ModelError(f"expected n_jobs= to be a number of workers, or -1 for every core, got {n_jobs!r}")
+        check_jobs(n_jobs)
         self.examples, self._inference, self._margin, self._n_jobs = examples, inference, margin, n_jobs
         self.complete, self.labelled = True, False
         """Whether every variable has a label, and whether any has."""

@@ -14,6 +14,7 @@ from torch import Tensor
 from pgm.errors import ModelError
 from pgm.learning.checkpoint import Checkpoint
 from pgm.learning.optimizers import SECONDS_BETWEEN_CHECKPOINTS, progress_bar
+from pgm.learning.passes import check_jobs
 from pgm.torch.updates import Updater, updater_for
 from pgm.writing import FilePath
 
@@ -37,41 +38,47 @@ def descend(
 
     Args:
         parameters: Tensors that require gradients, such as `network.parameters()`.
-        loss: `loss(update, shard)` gives the loss on the examples that those two numbers decide.
+        loss: `loss(update, shard)` gives the loss on the examples that those two numbers decide. Only if they
+            decide all that is random in it, dropout too, is a run repeatable.
         updates: How many to make.
         shards: The losses that are averaged for one update.
         step: The size of the steps at their largest.
         n_jobs: The threads that share the shards; -1 is one a core. It changes no result.
         checkpoint: A folder from which the same call goes on after an interruption. Its files are left there.
+            They hold the parameters, and no buffers such as batch normalisation's.
         progress: Show a bar, if on a terminal.
     """
     from joblib import cpu_count
 
-    tensors = [own for own in parameters if own.requires_grad]
+    tensors = [own for own in parameters if own.requires_grad and own.is_leaf]
     for name, count in (("updates", updates), ("shards", shards)):
         if not isinstance(count, Integral) or count < 1:
             raise ModelError(f"expected {name} to be a whole number of at least 1, got {count!r}")
-    if not isinstance(n_jobs, Integral) or not n_jobs:
-        raise ModelError(f"expected n_jobs= to be a number of workers, or -1 for every core, got {n_jobs!r}")
+    check_jobs(n_jobs)
     if not tensors or not 0 < step < float("inf"):
-        raise ModelError("expected parameters that require gradients, and a step of more than 0")
+        raise ModelError("expected a list of parameters that require gradients, and a step of more than 0")
 
     def measure(update: int, shard: int) -> tuple[float, tuple[Tensor, ...]]:
-        value = loss(update, shard) / shards
-        return value.item(), torch.autograd.grad(value, tensors, materialize_grads=True)
+        if not isinstance(value := loss(update, shard), Tensor) or value.numel() != 1 or not value.requires_grad:
+            raise ModelError(f"expected the loss as one number that depends on the parameters, got {value!r:.80}")
+        return value.item() / shards, torch.autograd.grad(value / shards, tensors, materialize_grads=True)
+
+    def describe() -> str:
+        value, gradients = pool.submit(measure, 0, 0).result()
+        upward = sum(float(own.clamp(min=0).sum()) for own in gradients)
+        return f"{updates} {shards} {step} {[tuple(own.shape) for own in tensors]} {value:.5g} {upward:.4g}"
 
     updaters = [updater_for(own) for own in tensors]
     threads = n_jobs if n_jobs > 0 else max(cpu_count() + 1 + n_jobs, 1)
     with _serial_threads(min(threads, shards)) as pool:
-        settings = f"{updates} {shards} {step} {[tuple(own.shape) for own in tensors]}"
-        saved = Checkpoint(checkpoint, lambda: f"{settings} {pool.submit(measure, 0, 0).result()[0]:.5g}")
+        saved = Checkpoint(checkpoint, describe)
         losses, saved_at = _restored(saved, updaters), time.monotonic()
         with progress_bar(updates, "updates", progress) as bar:
             bar.update(len(losses))
             for update in range(len(losses), updates):
                 values, gradients = zip(*pool.map(partial(measure, update), range(shards)), strict=True)
-                if not np.isfinite(sum(values)):
-                    raise ModelError(f"the loss is not finite at update {update}; scale the inputs, or lower step=")
+                if not np.isfinite(sum(values) + sum(float(own.sum()) for shard in gradients for own in shard)):
+                    raise ModelError(f"the loss or its gradient is not finite at update {update}; try a lower step=")
                 share = (update + 0.5) / updates
                 size = step * min(share / WARMING, 1, (1 - share) / COOLING)
                 moves = zip(updaters, zip(*gradients, strict=True), strict=True)

@@ -1,6 +1,6 @@
 """log Z and marginals as functions of tensors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeAlias
@@ -22,7 +22,9 @@ from pgm.potentials.base import Floats
 
 Place: TypeAlias = FactorGroup | Key | tuple[Key, ...]
 
-NUDGE = {"float64": 1e-3, "float32": 3e-2}  # the most by which a central difference moves a log value
+NUDGE = 1e-3  # the most by which a central difference moves a log value
+ROUNDING = np.finfo(np.float64).eps / NUDGE  # of such a difference, against the largest incoming gradient
+MOST_RELATIVE_ERROR, HARMLESS_ERROR = 1e-3, 1e-6
 
 
 def log_z(
@@ -75,10 +77,13 @@ class _Layer:
             groups.append(place)
         return cls(graph, groups, evidence, options)
 
-    def infer(self, log_tables: Sequence[Floats]) -> Posterior:
+    def infer(self, log_tables: Sequence[Floats], **changes: Any) -> Posterior:
         for group, values in zip(self.groups, log_tables, strict=True):
             self.graph.replace(group, log_table=values)
-        return infer(self.graph, self.evidence, **self.options)
+        posterior = infer(self.graph, self.evidence, **self.options | changes)
+        if posterior.beliefs.log_z_kind is None:
+            raise ModelError(f'{type(posterior.engine).__name__} gives no log Z to differentiate; "exact" and "lbp" do')
+        return posterior
 
     def marginals(self, posterior: Posterior, like: Sequence[Tensor]) -> list[Tensor]:
         """In the precision of the run, and on the CPU."""
@@ -94,15 +99,17 @@ def _arrays(tensors: Sequence[Tensor]) -> list[Floats]:
     return [tensor.detach().cpu().double().numpy() for tensor in tensors]
 
 
+def _largest(arrays: Iterable[Floats]) -> float:
+    return float(np.max([np.abs(own).max(initial=0) for own in arrays]))
+
+
 class _LogZ(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, layer: _Layer, *tensors: Tensor) -> Tensor:
         ctx.layer, ctx.posterior = layer, layer.infer(_arrays(tensors))
-        if ctx.posterior.log_z is None:
-            raise ModelError(f'{type(ctx.posterior.engine).__name__} gives no log Z here; "exact" and "lbp" do')
         ctx.save_for_backward(*tensors)
         dtype = reduce(torch.promote_types, (tensor.dtype for tensor in tensors))
-        return tensors[0].new_tensor(ctx.posterior.log_z, dtype=dtype)
+        return tensors[0].new_tensor(ctx.posterior.beliefs.log_z(), dtype=dtype)
 
     @staticmethod
     def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
@@ -112,20 +119,26 @@ class _LogZ(torch.autograd.Function):
 class _Marginals(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, layer: _Layer, posterior: Posterior, *tensors: Tensor) -> tuple[Tensor, ...]:
-        ctx.layer = layer
+        found = layer.marginals(posterior, tensors)
+        ctx.layer, ctx.marginals = layer, [own.numpy() for own in found]
         ctx.save_for_backward(*tensors)
-        return tuple(own.to(like) for own, like in zip(layer.marginals(posterior, tensors), tensors, strict=True))
+        return tuple(own.to(like, copy=True) for own, like in zip(found, tensors, strict=True))
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, *outer: Tensor) -> tuple[Tensor | None, ...]:
         layer, tensors, directions = ctx.layer, ctx.saved_tensors, _arrays(outer)
-        largest = max(float(np.abs(own).max(initial=0)) for own in directions)
-        step = NUDGE[np.dtype(layer.options.get("dtype", float)).name] / (largest or 1)
+        largest, scale = _largest(directions), _largest(map(np.multiply, directions, ctx.marginals))
+        if not ROUNDING * largest <= max(MOST_RELATIVE_ERROR * scale, HARMLESS_ERROR):
+            raise ModelError(
+                f"the loss has a slope of {largest:.3g} in a marginal near 0, which would drown the other gradients; "
+                "for the log of a marginal, take log_z with that state as evidence, less log_z without"
+            )
+        step = NUDGE / (largest or 1)
 
         def moved(by: float) -> list[Tensor]:
             tables = [values + by * own for values, own in zip(_arrays(tensors), directions, strict=True)]
-            return layer.marginals(layer.infer(tables), tensors)
+            return layer.marginals(layer.infer(tables, dtype=np.float64), tensors)
 
         pairs = zip(moved(step), moved(-step), tensors, strict=True)
         return None, None, *(((above - below) / (2 * step)).to(like) for above, below, like in pairs)

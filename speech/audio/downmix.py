@@ -1,5 +1,6 @@
 """A recording as one channel: whole in memory, or read again whenever it is needed."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,6 +20,11 @@ class Recording(NamedTuple):
 
 def open_recording(audio: Audio, sample_rate: int | None) -> Recording:
     return open_spans(audio, sample_rate, [Span()])[0]
+
+
+def open_either(audio: Audio, array_rate: int | None) -> Recording:
+    """For a list that may hold both files and arrays: a file keeps its own rate."""
+    return open_recording(audio, None if isinstance(audio, str | os.PathLike) else array_rate)
 
 
 def open_spans(audio: Audio, sample_rate: int | None, spans: Sequence[Span]) -> list[Recording]:

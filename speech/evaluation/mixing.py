@@ -1,6 +1,7 @@
 """`speech.mix`: test mixtures whose talkers are known."""
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -9,16 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from speech.audio.downmix import Recording, open_recording
+from speech.audio.downmix import Recording, open_either
 from speech.audio.files import audio_files_in, is_folder, write_wav
 from speech.audio.level import centred
 from speech.audio.recording import Audio, label_of
 from speech.audio.resampling import resample
 from speech.enrolment import default_name
-from speech.errors import AudioError, OptionError, whole_number
+from speech.errors import AudioError, OptionError, OutputError, whole_number
 from speech.evaluation.transcripts import Transcripts
 from speech.mono.model import MOST_TALKERS
 from speech.outputs import PathLike, check_free, drafts_of, file_stems
+from speech.separation import blind_names
 
 LEVEL = 0.05  # the RMS of the loudest talker
 WIDEST_DB = 120
@@ -40,7 +42,7 @@ class Mixture:
         paths = _paths(folder, self.title, self.names)
         texts = [path.with_suffix(".txt") for path in paths[1:]]
         known = {path: text for path, text in zip(texts, self.transcripts, strict=True) if text is not None}
-        check_free(texts, overwrite)
+        _check_free(paths, overwrite)
         with drafts_of([*paths, *known], overwrite) as drafts:
             for draft, samples in zip(drafts, [self.samples, *self.sources], strict=False):
                 write_wav(draft, samples, self.sample_rate)
@@ -61,6 +63,12 @@ def _paths(folder: PathLike, title: str, names: Sequence[str]) -> list[Path]:
         Path(folder, "mixtures", f"{stem}.wav"),
         *(Path(folder, "references", stem, f"{own}.wav") for own in file_stems(names)),
     ]
+
+
+def _check_free(paths: list[Path], overwrite: bool) -> None:
+    check_free([*paths, *(path.with_suffix(".txt") for path in paths[1:])], overwrite)
+    if strays := set(paths[1].parent.glob("*.wav")) - set(paths):
+        raise OutputError(f"{min(strays)} would pass for a talker of the new mixture; remove it, or write elsewhere")
 
 
 def mix(
@@ -85,7 +93,7 @@ def mix(
     if noise is None and snr is not None:
         raise OptionError("snr needs a noise; give one, or leave it out")
     ratio, snr = _decibels("ratio", ratio), _decibels("snr", 10 if snr is None else snr)
-    recordings = [open_recording(own, sample_rate) for own in audio]
+    recordings = [open_either(own, sample_rate) for own in audio]
     rate = max(own.sample_rate for own in recordings)
     signals = [_at_rate(own, rate) for own in recordings]
     length = (min if cut else max)(map(len, signals))
@@ -95,13 +103,8 @@ def mix(
         row[: len(signal)] = _levelled(signal[:length], db, own)
     samples = sources.sum(axis=0)
     if noise is not None:
-        own_rate = None if isinstance(noise, str | os.PathLike) else sample_rate
-        samples += _levelled(np.resize(_at_rate(open_recording(noise, own_rate), rate), length), -snr, noise)
-    found = Transcripts()
-    texts = tuple(
-        found.of(Path(own)) if isinstance(own, str | os.PathLike) and len(signal) <= length else None
-        for own, signal in zip(audio, signals, strict=True)
-    )
+        samples += _levelled(np.resize(_at_rate(open_either(noise, sample_rate), rate), length), -snr, noise)
+    texts = tuple(_words(own) if len(signal) <= length else None for own, signal in zip(audio, signals, strict=True))
     return Mixture(samples, sources, rate, names, _title(audio), texts)
 
 
@@ -120,7 +123,8 @@ def mix_folders(
     files = [audio_files_in(folder) for folder in folders]
     count = min(map(len, files)) if count is None else whole_number("count", count, 1, len(files[0]) * len(files[1]))
     chosen = {f"{number + 1:04d}-{_title(own)}": own for number, own in enumerate(pairings(files, count))}
-    check_free([path for title in chosen for path in _paths(output, title, names)], overwrite)
+    for title in chosen:
+        _check_free(_paths(output, title, names), overwrite)
     for title, own in chosen.items():
         yield replace(mix(own, names=names, **options), title=title).save(output, overwrite=overwrite)
 
@@ -135,17 +139,29 @@ def _names(audio: Sequence[Audio], names: Sequence[str] | None) -> tuple[str, ..
     if not isinstance(audio, list | tuple | np.ndarray) or not 2 <= len(audio) <= MOST_TALKERS:
         raise OptionError(f"audio must be a list with a recording for each of 2 to {MOST_TALKERS} talkers")
     if names is None:
-        return tuple(
-            default_name([own]) if isinstance(own, str | os.PathLike) else f"talker{k + 1}"
-            for k, own in enumerate(audio)
-        )
-    if (
-        isinstance(names, str)
-        or len(names) != len(audio)
-        or not all(isinstance(own, str) and own.strip() for own in names)
-    ):
+        return _distinct_names(audio)
+    listed = isinstance(names, list | tuple) and len(names) == len(audio)
+    if not listed or not all(isinstance(own, str) and own.strip() for own in names):
         raise OptionError(f"names must be a list with a name for each of the {len(audio)} talkers, got {names!r}")
     return tuple(names)
+
+
+def _distinct_names(audio: Sequence[Audio]) -> tuple[str, ...]:
+    """Those of the files or folders; or, as with ann/test and bob/test, of the nearest folders that differ."""
+    paths = [Path(own).absolute() for own in audio if isinstance(own, str | os.PathLike)]
+    if len(paths) < len(audio):
+        return blind_names(len(audio))
+    own = tuple(default_name([path]) for path in paths)
+    above = zip(*([parent.name for parent in path.parents] for path in paths), strict=False)
+    return next((names for names in (own, *above) if len(set(filter(None, names))) == len(names)), own)
+
+
+def _words(audio: Audio) -> str | None:
+    try:
+        return Transcripts().of(Path(audio)) if isinstance(audio, str | os.PathLike) else None
+    except OptionError as error:
+        warnings.warn(f"a transcript is left out: {error}", stacklevel=4)
+        return None
 
 
 def _title(audio: Sequence[Audio]) -> str:

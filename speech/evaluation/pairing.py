@@ -12,6 +12,7 @@ from speech.audio.files import audio_files_in, is_folder
 from speech.audio.recording import Audio
 from speech.errors import AudioError, OptionError
 from speech.mono.model import MOST_TALKERS
+from speech.separation import blind_names
 
 
 class Track(NamedTuple):
@@ -35,11 +36,11 @@ def cases_of(references: Any, estimates: Any) -> list[Case]:
     if len(wanted) > 1 and len(given) > 1 and all(map(_is_folder, wanted + given)):
         return _across_folders(list(map(Path, wanted)), list(map(Path, given)))
     truths, guesses = _by_mixture(wanted), _by_mixture(given)
-    by_name = _is_folder(wanted[0]) or _is_folder(given[0])
+    from_folder = _is_folder(wanted[0]) or _is_folder(given[0])
     if len(truths) == len(guesses) == 1 and "" in {*truths, *guesses}:
         guesses = dict(zip(truths, guesses.values(), strict=True))
     _check_present(truths, guesses, given[0])
-    return [case for name, own in truths.items() for case in _paired(name, own, guesses[name], by_name)]
+    return [case for name, own in truths.items() for case in _paired(name, own, guesses[name], from_folder)]
 
 
 def _is_folder(item: Any) -> bool:
@@ -74,20 +75,27 @@ def _by_mixture(items: Sequence[Any]) -> dict[str, list[Track]]:
     return found
 
 
-def _paired(name: str, references: list[Track], estimates: list[Track], by_name: bool) -> list[Case]:
-    place = f" in {name}" if name else ""
-    if by_name and {own.name for own in references} <= {own.name for own in estimates}:
+def _paired(name: str, references: list[Track], estimates: list[Track], from_folder: bool) -> list[Case]:
+    wanted, given = ({own.name for own in side} for side in (references, estimates))
+    if from_folder and wanted <= given:
         named = _unique(estimates)
-        estimates, in_order = [named[own] for own in _unique(references)], True
-    else:
-        in_order = not by_name
-        if len(estimates) != len(references) or (len(references) > MOST_TALKERS and by_name):
-            missing = [own.name for own in references if own.name not in {other.name for other in estimates}]
-            hint = f"; {missing[0]} has no estimate of its name" if by_name and missing else ""
-            raise AudioError(f"cannot pair {len(references)} references{place} with {len(estimates)} estimates{hint}")
-    if len(references) <= MOST_TALKERS:
-        return [Case(name, references, estimates, in_order)]
-    return [Case(name, [truth], [guess], True) for truth, guess in zip(references, estimates, strict=True)]
+        estimates = [named[own] for own in _unique(references)]
+    elif len(estimates) != len(references) or (from_folder and (wanted & given or len(wanted) > MOST_TALKERS)):
+        hint = f"; {min(wanted - given)} has no estimate of its name" if from_folder else ""
+        place = f" in {name}" if name else ""
+        raise AudioError(f"cannot pair {len(references)} references{place} with {len(estimates)} estimates{hint}")
+    if len(references) > MOST_TALKERS:
+        return [Case(name, [truth], [guess], True) for truth, guess in zip(references, estimates, strict=True)]
+    # Blind separation numbers its outputs as it finds them.
+    in_order = not from_folder or (wanted <= given and not given <= set(blind_names(MOST_TALKERS)))
+    return [Case(name, references, _uncrossed(references, estimates), in_order)]
+
+
+def _uncrossed(references: list[Track], estimates: list[Track]) -> list[Track]:
+    """In the order given, unless they have the references' own names."""
+    named = {own.name: own for own in estimates}
+    is_namesake = len(named) == len(estimates) and named.keys() == {own.name for own in references}
+    return [named[own.name] for own in references] if is_namesake else estimates
 
 
 def _across_folders(wanted: list[Path], given: list[Path]) -> list[Case]:
@@ -104,7 +112,8 @@ def _across_folders(wanted: list[Path], given: list[Path]) -> list[Case]:
     tracks = {
         name: [Track(label, own[name].audio) for label, own in zip(labels, files, strict=True)] for name in files[0]
     }
-    return [Case(name, own[: len(wanted)], own[len(wanted) :], True) for name, own in tracks.items()]
+    sides = {name: (own[: len(wanted)], own[len(wanted) :]) for name, own in tracks.items()}
+    return [Case(name, own[0], _uncrossed(*own), True) for name, own in sides.items()]
 
 
 def _unique(tracks: Iterable[Track]) -> dict[str, Track]:

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from speech.audio.downmix import open_recording
+from speech.audio.downmix import open_either
 from speech.audio.recording import label_of
 from speech.audio.resampling import resample
 from speech.errors import AudioError, OptionError, choose
-from speech.evaluation.distortion import Ratios, bss_eval, si_sdr
+from speech.evaluation.distortion import WIDEST_DB, Ratios, bss_eval, si_sdr
 from speech.evaluation.pairing import Case, Track, cases_of
-from speech.evaluation.perception import RATE, Undefined, mos_lqo, raw_pesq, stoi
+from speech.evaluation.perception import RATE, Undefined, from_extra, mos_lqo, raw_pesq, stoi
 from speech.evaluation.recognition import GRAMMARS, word_errors
 from speech.evaluation.report import Evaluation, Score
 from speech.evaluation.transcripts import Transcripts
@@ -31,6 +31,8 @@ METRICS = {
     "wer": ("wer",),
 }
 SLACK_SECONDS = 0.25  # by which an estimate's length may be off, as a codec's padding makes it
+REFERENCE_SLACK_SECONDS = 0.005  # any more, and they are separate utterances
+PACKAGES = {"pesq": ("pesq",), "stoi": ("pystoi",), "wer": ("pocketsphinx", "jiwer")}
 
 
 def evaluate(
@@ -59,8 +61,7 @@ def evaluate(
     """
     choose("grammar", grammar, GRAMMARS)
     check_jobs(n_jobs)
-    asked = list(METRICS) if metrics is None else [metrics] if isinstance(metrics, str) else list(metrics)
-    columns = list(dict.fromkeys(column for name in asked or [""] for column in choose("metric", name, METRICS)))
+    columns = _columns(metrics)
     cases = cases_of(references, estimates)
     texts = _texts(cases, transcripts if "wer" in columns else {})
     if metrics is None and transcripts is None and all(text is None for own in texts for text in own):
@@ -70,6 +71,19 @@ def evaluate(
         for case, own in zip(cases, texts, strict=True)
     ]
     return Evaluation(tuple(score for own in spread(_scores, tasks, n_jobs, "Scoring", progress) for score in own))
+
+
+def _columns(metrics: Any) -> list[str]:
+    listed = isinstance(metrics, Iterable) and not isinstance(metrics, str)
+    asked = list(METRICS) if metrics is None else list(metrics) or [""] if listed else [metrics]
+    columns = list(dict.fromkeys(column for name in asked for column in choose("metric", name, METRICS)))
+    for name in () if metrics is None else asked:
+        try:
+            for package in PACKAGES.get(name, ()):
+                from_extra(package)
+        except Undefined as reason:
+            raise OptionError(f"cannot measure {name}: {reason}") from None
+    return columns
 
 
 def _texts(cases: list[Case], transcripts: Any) -> list[list[str | None]]:
@@ -89,9 +103,9 @@ def _texts(cases: list[Case], transcripts: Any) -> list[list[str | None]]:
 def _scores(
     case: Case, texts: list[str | None], sample_rate: int | None, columns: list[str], grammar: str
 ) -> list[Score]:
-    truths = [open_recording(own.audio, sample_rate) for own in case.references]
-    rate, length = truths[0].sample_rate, len(truths[0].samples)
-    if any((own.sample_rate, len(own.samples)) != (rate, length) for own in truths):
+    truths = [open_either(own.audio, sample_rate) for own in case.references]
+    rate, length = truths[0].sample_rate, max(len(own.samples) for own in truths)
+    if any(own.sample_rate != rate or length - len(own.samples) > REFERENCE_SLACK_SECONDS * rate for own in truths):
         if not case.in_order:
             raise AudioError(
                 f"the references of {case.name or 'the mixture'} differ in length or rate, so they are not of one "
@@ -101,7 +115,7 @@ def _scores(
         return [
             _scores(Case(case.name, [a], [b], True), [text], sample_rate, columns, grammar)[0] for a, b, text in alone
         ]
-    clean = np.array([own.samples for own in truths], np.float64)
+    clean = np.array([np.pad(own.samples, (0, length - len(own.samples))) for own in truths], np.float64)
     heard = np.array([_aligned(own, sample_rate, rate, length) for own in case.estimates], np.float64)
     sounding, audible = np.ptp(clean, axis=1) > 0, np.ptp(heard, axis=1) > 0
 
@@ -119,8 +133,8 @@ def _scores(
             return word_errors(text, _at_rate(heard[n], rate), grammar)
         if not (sounding[k] and audible[n]):
             raise Undefined(f"the {'estimate' if sounding[k] else 'reference'} is silent")
-        if column == "sir" and sounding.sum() == 1:
-            raise Undefined("there is no other talker")
+        if column in ("sir", "sar") and sounding.sum() == 1:
+            raise Undefined("no other reference of the same length shows the interference")
         if column in Ratios._fields:
             return float(getattr(ratios(), column)[k, n])
         if column == "si_sdr":
@@ -130,7 +144,7 @@ def _scores(
         return (stoi if column == "stoi" else raw_pesq)(_at_rate(clean[k], rate), _at_rate(heard[n], rate))
 
     once = cache(measured)
-    order = range(len(clean)) if case.in_order else _best_order(ratios().sir)
+    order = range(len(clean)) if case.in_order else _best_order(ratios().sir if sounding.sum() > 1 else ratios().sdr)
     return [
         _score(case.name, case.references[k].name, case.estimates[n].name, columns, partial(once, k, n))
         for k, n in enumerate(order)
@@ -151,7 +165,7 @@ def _score(mixture: str, reference: str, estimate: str, columns: list[str], meas
 
 
 def _aligned(estimate: Track, sample_rate: int | None, rate: int, length: int) -> np.ndarray:
-    samples, own_rate = open_recording(estimate.audio, sample_rate)
+    samples, own_rate = open_either(estimate.audio, sample_rate)
     seconds = len(samples) / own_rate
     if abs(seconds - length / rate) > SLACK_SECONDS:
         raise AudioError(
@@ -166,7 +180,7 @@ def _at_rate(samples: np.ndarray, rate: int) -> np.ndarray:
     return resample(samples, rate, RATE).astype(np.float64)
 
 
-def _best_order(sir: np.ndarray) -> list[int]:
+def _best_order(ratios: np.ndarray) -> list[int]:
     from scipy.optimize import linear_sum_assignment
 
-    return list(linear_sum_assignment(np.nan_to_num(sir), maximize=True)[1])
+    return list(linear_sum_assignment(np.nan_to_num(ratios, nan=-WIDEST_DB), maximize=True)[1])

@@ -50,7 +50,6 @@ def test_log_z_and_its_gradient_equal_enumeration():
         {"candidates": {"x": [[[0, 1], [1, 2]], [[0, 2], [0, 1]]]}},
         {"method": "enumerate"},
         {"method": pgm.LoopyBP(tolerance=1e-13)},
-        {"method": pgm.MeanField(tolerance=1e-13)},
     ],
     ids=str,
 )
@@ -71,6 +70,23 @@ def test_a_loss_on_marginals_passes_gradcheck():
         return pgm.torch.marginals(g, dict(zip(logs, tensors, strict=True)))["x"]
 
     assert torch.autograd.gradcheck(shares, tuple(logs.values()))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_log_of_a_small_marginal_is_right_or_refused(dtype):
+    g = pgm.FactorGraph()
+    x = g.variable("x", 3, shape=2)
+
+    def gradient(marginals, depth):
+        logs = torch.tensor([[0, -depth, 1], [0, 1, 2]], dtype=torch.float64, requires_grad=True)
+        return torch.autograd.grad(marginals(logs)[[0, 1], [1, 0]].log().sum(), logs)
+
+    def ours(logs):
+        return pgm.torch.marginals(g, {x: logs}, dtype=dtype)[x]
+
+    torch.testing.assert_close(gradient(ours, 18), gradient(lambda logs: logs.softmax(1), 18), atol=1e-3, rtol=0)
+    with pytest.raises(pgm.ModelError, match="take log_z with that state as evidence"):
+        gradient(ours, 30)
 
 
 def test_a_network_with_hard_zeros_in_float32():

@@ -78,6 +78,29 @@ def test_names_decide_the_pairs_and_otherwise_sir_does(command, sources):
     assert [score.estimate for score in blind.scores] == ["talker2", "talker1"] and blind.mean["sdr"] > 20
 
 
+def test_numbered_names_mean_nothing_and_crossed_names_are_followed(command, sources):
+    for name, own in zip(("talker1", "talker2", "ann", "bob"), [*sources, *sources], strict=True):
+        write(f"{'clean' if 'talker' in name else 'named'}/{name}.wav", own)
+    for name, own in zip(("talker1", "talker2"), sources[::-1], strict=True):
+        write(f"blind/{name}.wav", own)
+    assert speech.evaluate("clean", "blind", metrics="sdr").mean["sdr"] > 100
+    files = ["named/ann.wav", "named/bob.wav"]
+    assert speech.evaluate(files, files[::-1], metrics="sdr").mean["sdr"] > 100
+    write("other/ann.wav", sources[0])
+    write("other/cy.wav", sources[1])
+    assert "bob has no estimate" in command("evaluate -r named -e other")[2]
+
+
+def test_mix_names_talkers_by_their_folders_and_keeps_out_old_ones(command, sources):
+    for name, own in zip(("ann", "bob", "cy"), [*sources, sources[0]], strict=True):
+        write(f"{name}/test/1.wav", own)
+    Path("ann/test/1.txt").write_bytes(b"caf\xe9")
+    code, _, warning = command("mix ann/test bob/test")
+    assert code == 0 and "1.txt is not UTF-8" in warning
+    assert sorted(path.name for path in Path("mixed/references/0001-1+1").iterdir()) == ["ann.wav", "bob.wav"]
+    assert "bob.wav would pass for a talker" in command("mix ann/test cy/test --overwrite")[2]
+
+
 def test_a_folder_for_each_talker(command, sources):
     for k, clean in enumerate(sources):
         write(f"s{k}/one.wav", clean)

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 import soundfile
@@ -81,6 +83,19 @@ def test_a_silent_talker_spoils_no_other_score(sources):
     result = scores(sources, spoiled(sources) * [[1], [0]], metrics=["sdr", "sir"])
     assert column(result, "sdr") == [pytest.approx(speech.sdr(sources[0], spoiled(sources)[0]), abs=0.01), None]
     assert result.undefined == {name: {"the estimate is silent": 1} for name in ("sdr", "sir")}
+
+
+def test_references_a_sample_apart_and_a_lone_talker(sources):
+    first, second = sources
+    assert scores([first, second[:-1]], sources + 0.1 * sources[::-1], metrics="sir").mean["sir"] > 19
+    assert scores([first, 0 * first], [second, first + 0.01 * second], metrics="sdr", permute=True).mean["sdr"] > 39
+
+
+def test_a_missing_package_is_an_error_only_for_a_metric_that_was_named(sources, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pesq", None)
+    assert "`eval` extra" in scores(sources, sources, n_jobs=1).scores[0].undefined["pesq_raw"]
+    with pytest.raises(speech.OptionError, match="cannot measure pesq"):
+        scores(sources, sources, metrics="pesq")
 
 
 def test_a_perfect_estimate_and_a_repeated_reference_are_finite(sources):
