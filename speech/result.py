@@ -88,6 +88,10 @@ def turns_path(folder: PathLike, names: Iterable[str], recording: str) -> Path:
     return Path(folder) / f"{file_stems([recording + '-' + '+'.join(names)])[0]}.rttm"
 
 
+def _all_paths(folder: PathLike, names: Sequence[str], recording: str) -> list[Path]:
+    return [*output_paths(folder, names), turns_path(folder, names, recording)]
+
+
 def title_of(audio: Audio) -> str:
     return Path(audio).stem if isinstance(audio, str | os.PathLike) else Separation.recording
 
@@ -95,7 +99,7 @@ def title_of(audio: Audio) -> str:
 def check_writable(folder: PathLike | None, names: Sequence[str], audio: Audio, overwrite: bool) -> None:
     """Refuse, before any work, a folder in which the result could not be saved."""
     if folder is not None:
-        check_free([*output_paths(folder, names), turns_path(folder, names, title_of(audio))], overwrite)
+        check_free(_all_paths(folder, names, title_of(audio)), overwrite)
 
 
 def _write_turns(path: Path, result: Separation) -> None:
@@ -136,7 +140,7 @@ def written(pieces: Iterable[Piece], outline: Outline, folder: PathLike, overwri
     """The result is mapped from nameless files in the folder, so it holds no memory and outlives the named ones."""
     notes, talkers, grid = _Notes(outline), len(outline.names), outline.grid
     shapes = [(outline.length, talkers), *([(len(grid.times), talkers, len(grid.frequencies))] if grid else [])]
-    paths = [*output_paths(folder, outline.names), turns_path(folder, outline.names, outline.recording)]
+    paths = _all_paths(folder, outline.names, outline.recording)
     with drafts_of(paths, overwrite) as drafts, ExitStack() as stack:
         files = [stack.enter_context(wav_writer(draft, outline.length, outline.sample_rate)) for draft in drafts[:-1]]
         spools = [stack.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in shapes]

@@ -67,6 +67,11 @@ class Beliefs(ABC):
         """The sum of what `factors` yields, in float64; 0 for an empty group."""
         return summed(self.factors(group, False))
 
+    @property
+    def has_objective(self) -> bool:
+        """Whether `log_z()` is a number whose gradient the marginals are, even if it is no bound or known estimate."""
+        return self.log_z_kind is not None
+
     def log_z(self) -> float | None:
         return None
 

@@ -118,6 +118,10 @@ class Messages(Beliefs):
     def variables(self) -> Floats:
         return self._marginals
 
+    @property
+    def has_objective(self) -> bool:
+        return self.power == 1 or super().has_objective
+
     def log_z(self) -> float:
         """The Bethe estimate: the senders' and variables' log Z, less the edges', which both have counted."""
         edges = self.edges

@@ -10,7 +10,6 @@ from pgm.errors import ImpossibleEvidence, ModelError
 from pgm.inference.api import infer
 from pgm.inference.conditioning import allowed_states
 from pgm.inference.engine import Engine
-from pgm.inference.messages import Messages
 from pgm.inference.posterior import Posterior
 from pgm.learning.examples import CandidateFunction, Example, blaming
 from pgm.model.graph import FactorGraph
@@ -212,10 +211,6 @@ def _among_candidates(post: Posterior, labels: NDArray[np.int32]) -> NDArray[np.
 
 def _log_z(post: Posterior) -> float:
     # Candidates turn a bound into no bound, but the engine's number is still the objective whose gradient it gives.
-    # So is Bethe's estimate from approximate messages.
-    has_estimate = post.beliefs.log_z_kind is not None or (
-        isinstance(post.beliefs, Messages) and post.beliefs.power == 1
-    )
-    if not has_estimate or (log_z := post.beliefs.log_z()) is None:
+    if not post.beliefs.has_objective or (log_z := post.beliefs.log_z()) is None:
         raise ModelError(f"learning needs a method that gives log Z, and {type(post.engine).__name__} gave none")
     return log_z

@@ -81,7 +81,7 @@ class _Layer:
         for group, values in zip(self.groups, log_tables, strict=True):
             self.graph.replace(group, log_table=values)
         posterior = infer(self.graph, self.evidence, **self.options | changes)
-        if posterior.beliefs.log_z_kind is None:
+        if not posterior.beliefs.has_objective:
             raise ModelError(f'{type(posterior.engine).__name__} gives no log Z to differentiate; "exact" and "lbp" do')
         return posterior
 

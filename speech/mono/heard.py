@@ -45,6 +45,8 @@ class Heard(Speaker):
 
     def reticent(self, amount: float) -> "Heard":
         """Weighted toward staying silent, since two talkers fit any one voice better than one does."""
+        if not amount:
+            return self
         moves, silent = self.transitions.copy(), self.silent
         moves[silent] *= np.exp(amount * np.where(silent, SILENCE_REWARD, -START_COST))
         return replace(self, transitions=moves)
