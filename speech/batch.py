@@ -15,6 +15,7 @@ from speech.mono.speaker import Speaker
 from speech.outputs import PathLike, file_stems, remove_drafts
 from speech.result import Separation, check_writable, title_of
 from speech.separation import blind_names, separate
+from speech.threads import serial_blas
 from speech.workers import check_jobs, spread
 
 
@@ -38,8 +39,13 @@ def separate_all(
     check_jobs(n_jobs)
     recordings, places = _recordings(mixtures, output)
     folders = [None if output is None else Path(output, place) for place in places]
+    speakers, talkers = _speakers(options), options.get("talkers") or 1
+    names = [own.name for own in speakers] or blind_names(whole_number("talkers", talkers, 1, MOST_TALKERS))
     for recording, folder in zip(recordings, folders, strict=True):
-        check_writable(folder, _names(options), recording, overwrite)
+        check_writable(folder, names, recording, overwrite)
+    with serial_blas():
+        for speaker in speakers:
+            speaker.coarse  # noqa: B018 - it is cached, and so travels to the workers, and no task makes it again
     tasks = [(recording, folder, options) for recording, folder in zip(recordings, folders, strict=True)]
     results = spread(_separated, tasks, n_jobs, "Separating", progress)
     if failures := {number: own for number, own in enumerate(results) if isinstance(own, Exception)}:
@@ -51,12 +57,10 @@ def separate_all(
     return results
 
 
-def _names(options: dict[str, Any]) -> Sequence[str]:
-    """Those of the outputs. `separate` itself refuses options that make no sense."""
+def _speakers(options: dict[str, Any]) -> list[Speaker]:
+    """`separate` itself refuses options that make no sense."""
     speakers = getattr(options.get("model"), "speakers", options.get("speakers"))
-    if isinstance(speakers, Sequence):
-        return [own.name for own in speakers if isinstance(own, Speaker)]
-    return blind_names(whole_number("talkers", options["talkers"], 1, MOST_TALKERS)) if options.get("talkers") else []
+    return [own for own in speakers if isinstance(own, Speaker)] if isinstance(speakers, Sequence) else []
 
 
 def _recordings(mixtures: Any, output: PathLike | None) -> tuple[list[Audio], list[Path]]:
