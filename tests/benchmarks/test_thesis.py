@@ -17,7 +17,7 @@ def test_it_runs_on_a_copy_of_grid_and_does_nothing_twice(tmp_path):
         (folder := tmp_path / "grid" / talker).mkdir(parents=True)
         audio = soxr.resample(voices[number % 2], 16000, 25000)
         for n, code in enumerate(codes[:500]):
-            soundfile.write(folder / f"{code}.wav", audio[2500 * n :][: 50000 if n == 1 else 2500], 25000)
+            soundfile.write(folder / f"{code}.wav", audio[2500 * n :][: 50000 if n == 1 else 15000], 25000)
     options = ["--only", "transitions", "--states", "8", "--mixtures", "1", "--wer-mixtures", "1", "--jobs", "1"]
     command = [sys.executable, THESIS, tmp_path / "grid", tmp_path / "work", *options]
 
