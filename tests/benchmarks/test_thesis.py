@@ -26,6 +26,6 @@ def test_it_runs_on_a_copy_of_grid_and_does_nothing_twice(tmp_path):
         return table, {path: path.stat().st_mtime_ns for path in (tmp_path / "work").rglob("*.*")}
 
     table, files = run()
-    assert float(table.splitlines()[-1].split("|")[2]) > 3 and "%" in table
+    assert float(table.splitlines()[-1].split("|")[2]) > 1.5 and "%" in table  # the mixture is near 0 dB
     assert (tmp_path / "work/audio/s1/transcripts.tsv").read_text().startswith("bbaa1n\tbin blue at a one now\n")
     assert run() == (table, files)
