@@ -16,7 +16,7 @@ from speech.outputs import PathLike, file_stems, remove_drafts
 from speech.result import Separation, check_writable, title_of
 from speech.separation import blind_names, separate
 from speech.threads import serial_blas
-from speech.workers import check_jobs, spread
+from speech.workers import anchored, check_jobs, spread
 
 
 def separate_all(
@@ -46,11 +46,14 @@ def separate_all(
     with serial_blas():
         for speaker in speakers:
             speaker.coarse  # noqa: B018 - it is cached, and so travels to the workers, and no task makes it again
-    tasks = [(recording, folder, options) for recording, folder in zip(recordings, folders, strict=True)]
+    if isinstance(options.get("noise"), str | os.PathLike):
+        options["noise"] = anchored(options["noise"])
+    tasks = [(*map(anchored, own), options) for own in zip(recordings, folders, strict=True)]
     results = spread(_separated, tasks, n_jobs, "Separating", progress)
+    results = [folder if isinstance(own, Path) else own for own, folder in zip(results, folders, strict=True)]
     if failures := {number: own for number, own in enumerate(results) if isinstance(own, Exception)}:
         causes = [
-            str(error) if label_of(recordings[number]) in str(error) else f"{places[number]}: {error}"
+            str(error) if label_of(tasks[number][0]) in str(error) else f"{places[number]}: {error}"
             for number, error in failures.items()
         ]
         raise BatchError(causes, [None if number in failures else own for number, own in enumerate(results)])

@@ -1,6 +1,8 @@
 """Spreading tasks over joblib's workers. No back end is named, so `joblib.parallel_config` can choose Dask."""
 
+import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,6 +17,11 @@ Result = TypeVar("Result")
 def check_jobs(n_jobs: object) -> None:
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, int | np.integer) or not n_jobs:
         raise OptionError(f"n_jobs must be a number of workers, or -1 for one a core, got {n_jobs!r}")
+
+
+def anchored(item: Any) -> Any:
+    """A path as absolute, and anything else as it is. A worker stays in the folder in which it started."""
+    return Path(item).absolute() if isinstance(item, str | os.PathLike) else item
 
 
 def spread(

@@ -19,7 +19,7 @@ from speech.evaluation.recognition import GRAMMARS, word_errors
 from speech.evaluation.report import Evaluation, Score
 from speech.evaluation.transcripts import Transcripts
 from speech.outputs import PathLike
-from speech.workers import check_jobs, spread
+from speech.workers import anchored, check_jobs, spread
 
 METRICS = {
     "sdr": ("sdr",),
@@ -66,11 +66,13 @@ def evaluate(
     texts = _texts(cases, transcripts if "wer" in columns else {})
     if metrics is None and transcripts is None and all(text is None for own in texts for text in own):
         columns.remove("wer")
-    tasks = [
-        (case._replace(in_order=case.in_order and not permute), own, sample_rate, columns, grammar)
-        for case, own in zip(cases, texts, strict=True)
-    ]
+    tasks = [(_sent(case, permute), own, sample_rate, columns, grammar) for case, own in zip(cases, texts, strict=True)]
     return Evaluation(tuple(score for own in spread(_scores, tasks, n_jobs, "Scoring", progress) for score in own))
+
+
+def _sent(case: Case, permute: bool) -> Case:
+    references, estimates = ([Track(own.name, anchored(own.audio)) for own in side] for side in case[1:3])
+    return Case(case.name, references, estimates, case.in_order and not permute)
 
 
 def _columns(metrics: Any) -> list[str]:

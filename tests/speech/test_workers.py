@@ -43,6 +43,13 @@ def test_a_batch_equals_single_calls(folder, voices, tmp_path):
         np.testing.assert_array_equal(result.sources, speech.separate(path, speakers=voices).sources)
 
 
+def test_relative_paths_follow_the_caller_to_another_folder(folder, voices, monkeypatch):
+    speech.separate_all([folder / "0.wav", folder / "1.wav"], speakers=voices, n_jobs=2)  # the workers start here
+    monkeypatch.chdir(folder)
+    assert speech.separate_all(["0.wav", "1.wav"], speakers=voices, output="out", n_jobs=2)[1] == Path("out/1")
+    assert speech.evaluate("out", "out", metrics="sdr", n_jobs=2).mean["sdr"] > 100
+
+
 def test_a_bad_file_stops_no_other_and_nothing_is_replaced(folder, voices):
     (folder / "0.wav").write_text("not audio")
     output = folder / "separated"
