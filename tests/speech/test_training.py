@@ -223,7 +223,7 @@ def test_a_counted_interaction_says_that_it_cannot_adapt(trained, mixture):
         separate(mixture, model=trained(method="fhmm-gmm"), adapt=True)
 
 
-@pytest.mark.parametrize("case", [0, 1, 4, 5])
+@pytest.mark.parametrize("case", [0, 1, 3, 5])
 def test_the_crfs_adapt(trained, sources, mean_sdr, case):
     changed = np.diff(sources, prepend=0) * [[1], [0.4]]
     adapted, fixed = (
