@@ -48,12 +48,13 @@ def separate_all(
             speaker.coarse  # noqa: B018 - it is cached, and so travels to the workers, and no task makes it again
     if isinstance(options.get("noise"), str | os.PathLike):
         options["noise"] = anchored(options["noise"])
-    tasks = [(*map(anchored, own), options) for own in zip(recordings, folders, strict=True)]
-    results = spread(_separated, tasks, n_jobs, "Separating", progress)
-    results = [folder if isinstance(own, Path) else own for own, folder in zip(results, folders, strict=True)]
+    recordings = list(map(anchored, recordings))
+    tasks = [(recording, anchored(folder), options) for recording, folder in zip(recordings, folders, strict=True)]
+    done = zip(spread(_separated, tasks, n_jobs, "Separating", progress), folders, strict=True)
+    results = [folder if isinstance(own, Path) else own for own, folder in done]
     if failures := {number: own for number, own in enumerate(results) if isinstance(own, Exception)}:
         causes = [
-            str(error) if label_of(tasks[number][0]) in str(error) else f"{places[number]}: {error}"
+            str(error) if label_of(recordings[number]) in str(error) else f"{places[number]}: {error}"
             for number, error in failures.items()
         ]
         raise BatchError(causes, [None if number in failures else own for number, own in enumerate(results)])
