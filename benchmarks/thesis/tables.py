@@ -9,14 +9,9 @@ from corpus import Pair
 from experiments import RATIOS, Experiment
 from systems import Run
 
-COLUMNS = {
-    "sdr": ("SDR", ".2f"),
-    "sir": ("SIR", ".2f"),
-    "sar": ("SAR", ".2f"),
-    "pesq_raw": ("PESQ", ".2f"),
-    "stoi": ("STOI", ".3f"),
-    "wer": ("WER", ".1%"),
-}
+from speech.evaluation import report
+
+COLUMNS = {name: report.COLUMNS[name] for name in ("sdr", "sir", "sar", "pesq_raw", "stoi", "wer")}
 EXTRAS = {"rtf": ("RTF on one core", ".2g"), "parameters": ("Parameters", ",.0f")}
 
 

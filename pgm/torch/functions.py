@@ -134,10 +134,10 @@ class _Marginals(torch.autograd.Function):
                 f"the loss has a slope of {largest:.3g} in a marginal near 0, which would drown the other gradients; "
                 "for the log of a marginal, take log_z with that state as evidence, less log_z without"
             )
-        step = NUDGE / (largest or 1)
+        step, middle = NUDGE / (largest or 1), _arrays(tensors)
 
         def moved(by: float) -> list[Tensor]:
-            tables = [values + by * own for values, own in zip(_arrays(tensors), directions, strict=True)]
+            tables = [values + by * own for values, own in zip(middle, directions, strict=True)]
             return layer.marginals(layer.infer(tables, dtype=np.float64), tensors)
 
         pairs = zip(moved(step), moved(-step), tensors, strict=True)

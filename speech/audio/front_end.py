@@ -67,8 +67,11 @@ class FrontEnd(Stft):
     def features(self, spectrum: np.ndarray) -> np.ndarray:
         """The float32 (T, F) log magnitudes of a spectrum."""
         edges = self.band_edges
-        power = np.add.reduceat(np.abs(spectrum[:, : edges[-1]]) ** 2, edges[:-1], axis=1)
-        return 0.5 * np.log(power / np.diff(edges).astype(np.float32) + self.floor_power)
+        return self.from_powers(np.add.reduceat(np.abs(spectrum[:, : edges[-1]]) ** 2, edges[:-1], axis=1))
+
+    def from_powers(self, powers: np.ndarray) -> np.ndarray:
+        """The features for (..., F) powers, each summed over its bins."""
+        return 0.5 * np.log(powers / np.diff(self.band_edges).astype(np.float32) + self.floor_power)
 
     def analyse(self, samples: np.ndarray) -> np.ndarray:
         """The (T, F) features of a whole signal."""

@@ -20,10 +20,9 @@ from speech.errors import AudioError, OptionError, OutputError, whole_number
 from speech.evaluation.transcripts import Transcripts
 from speech.mono.model import MOST_TALKERS
 from speech.outputs import PathLike, check_free, drafts_of, file_stems
-from speech.separation import blind_names
+from speech.separation import WIDEST_GAINS_DB, blind_names
 
 LEVEL = 0.05  # the RMS of the loudest talker
-WIDEST_DB = 120
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -169,8 +168,8 @@ def _title(audio: Sequence[Audio]) -> str:
 
 
 def _decibels(option: str, value: float) -> float:
-    if not isinstance(value, Real) or not abs(value) <= WIDEST_DB:
-        raise OptionError(f"{option} must be a number of dB within {WIDEST_DB} of 0, got {value!r}")
+    if not isinstance(value, Real) or not abs(value) <= WIDEST_GAINS_DB:
+        raise OptionError(f"{option} must be a number of dB within {WIDEST_GAINS_DB} of 0, got {value!r}")
     return float(value)
 
 

@@ -63,9 +63,8 @@ def _listed(given: Any, role: str) -> list[Any]:
 def _by_mixture(items: Sequence[Any]) -> dict[str, list[Track]]:
     """The files of one folder, by the subfolder that holds them."""
     if not any(map(_is_folder, items)):
-        names = (
-            Path(own).stem if isinstance(own, str | os.PathLike) else f"talker{k + 1}" for k, own in enumerate(items)
-        )
+        numbered = zip(items, blind_names(len(items)), strict=True)
+        names = (Path(own).stem if isinstance(own, str | os.PathLike) else name for own, name in numbered)
         return {"": list(map(Track, names, items))}
     if len(items) > 1:
         raise OptionError("give files, one folder, or on both sides a folder for each talker")

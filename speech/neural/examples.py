@@ -51,8 +51,7 @@ class Augmenter:
             mixture[number] += self._white[start : start + frames] * self._per_bin(self._noise_levels(rng))
         powers = self._products(mixture, mixture)
         shares = np.stack([self._products(own, mixture) for own in sources], axis=2) / (powers[:, :, None] + 1e-12)
-        features = np.log(powers / self._widths.astype(np.float32) + self.front_end.floor_power) / 2
-        return Examples(features, shares.clip(0, 1).swapaxes(2, 3))
+        return Examples(self.front_end.from_powers(powers), shares.clip(0, 1).swapaxes(2, 3))
 
     def _spectra(
         self, samples: np.ndarray, count: int, frames: int, reverberant: bool, rng: np.random.Generator
