@@ -32,7 +32,8 @@ class Shampoo(torch.optim.Optimizer):
         whitened = state["left"] @ gradient.lerp(state["momentum"], MOMENTUM) @ state["right"]
         rows, columns = whitened.shape
         norm = (min(rows, columns) * max(rows / columns, 1)) ** 0.5
-        whitened.mul_(norm / (whitened.norm() + 1e-30)).add_(matrix, alpha=DECAY)
+        whitened.div_(whitened.abs().max() + 1e-30)  # the squares of a vanishing gradient would sum to 0
+        whitened.mul_(norm / whitened.norm().clamp(min=1)).add_(matrix, alpha=DECAY)
         matrix.sub_(whitened, alpha=MATRIX_STEP * self.param_groups[0]["lr"])
 
 

@@ -65,3 +65,12 @@ def test_a_loss_that_is_not_finite_is_an_error():
     parameters, loss, _ = regression()
     with pytest.raises(pgm.ModelError, match="not finite at update 0"):
         pgm.torch.descend(parameters, lambda n, k: loss(n, k) * np.nan, 5)
+
+
+@pytest.mark.parametrize("size", [0, 1e-36, 1e-32, 1e-28, 1e-24])
+def test_a_vanishing_gradient_makes_no_leap(size):
+    """As when a layer has died."""
+    weights = torch.zeros(20, 16, requires_grad=True)
+    pulls = size * torch.randn(20, 16, generator=torch.Generator().manual_seed(0))
+    pgm.torch.descend([weights], lambda update, shard: (weights * pulls).sum(), 10)
+    assert weights.abs().max() < 1
