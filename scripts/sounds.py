@@ -37,20 +37,42 @@ def knocks(length: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def music(length: int, rng: np.random.Generator) -> np.ndarray:
-    """A few instruments, each with its own overtones, decay and vibrato, on one beat."""
-    sound, beat = np.zeros(length), int(RATE * rng.uniform(0.12, 0.5))
-    for _ in range(rng.integers(1, 5)):
-        overtones = rng.lognormal(0, 0.8, 14) * np.arange(1, 15) ** -rng.uniform(0.5, 2)
-        lowest, decay, vibrato = 55 * 2 ** rng.uniform(0, 3.5), rng.choice([0.2, 2, 8]), rng.choice([0, 0, 0.002])
-        size = beat * rng.integers(1, 5)
-        time, cycle = np.arange(size) / RATE, np.linspace(0, 2 * np.pi, 2048, endpoint=False)
-        envelope = np.exp(-decay * time) * np.minimum(np.minimum(time, time[::-1]) / rng.uniform(0.003, 0.06), 1)
-        for start in range(0, length - size, size):
-            pitch = lowest * 2 ** (rng.integers(15) / 12)
-            wave = sum(gain * np.sin(n * cycle) for n, gain in enumerate(overtones, 1) if n * pitch < RATE / 2)
-            phase = pitch * (time + vibrato / 5 * np.sin(2 * np.pi * 5.5 * time))
-            sound[start:][:size] += wave[(phase * len(cycle)).astype(int) % len(cycle)] * envelope
-    return _levelled(_levelled(sound) + rng.choice([0, 0.3]) * knocks(length, rng))
+    """A few instruments and drums on one beat."""
+    beat = int(RATE * rng.uniform(0.08, 0.4))
+    parts = [_instrument(length, beat, rng) for _ in range(rng.integers(1, 6))]
+    parts += [_drum(length, beat, rng) for _ in range(rng.choice([0, 0, 2, 4]))]
+    return _levelled(sum(_levelled(own) * rng.lognormal(0, 0.5) for own in parts))
+
+
+def _instrument(length: int, beat: int, rng: np.random.Generator) -> np.ndarray:
+    """With its own overtones, decay, vibrato, slides, chorus, body and echo."""
+    overtones = rng.lognormal(0, rng.uniform(0, 1), 40) * np.arange(1, 41) ** -rng.uniform(0.3, 2)
+    lowest, decay = 40 * 2 ** rng.uniform(0, 4), rng.choice([0.2, 2, 8, 20])
+    vibrato, slide, chorus = rng.choice([0, 0, 0.003, 0.012]), rng.choice([0, 0, 0.1]), rng.choice([0, 0.006])
+    attack, brightness, rests = rng.uniform(0.003, 0.08), rng.choice([0, 0, 3, 12]), rng.choice([0, 0.2, 0.5])
+    sound, start, cycle = np.zeros(length + 8 * beat), 0, np.linspace(0, 2 * np.pi, 1024, endpoint=False)
+    partials = overtones[:, None] * np.sin(np.arange(1, 41)[:, None] * cycle)
+    while start < length:
+        time, pitch = np.arange(beat * rng.choice([1, 1, 2, 2, 4, 8])) / RATE, lowest * 2 ** (rng.integers(15) / 12)
+        bent = time + vibrato / 35 * np.sin(35 * time) + slide * rng.normal() / 20 * np.exp(-20 * time)
+        places = (np.outer([1, 1 + chorus], pitch * bent) * len(cycle)).astype(int) % len(cycle)
+        bright, dull = (partials[:count].sum(0)[places].sum(0) for count in (int(RATE / 2 / pitch), 3))
+        envelope = np.exp(-decay * time) * np.minimum(np.minimum(time, time[::-1]) / attack, 1) * (rng.random() > rests)
+        sound[start:][: len(time)] = (dull + (bright - dull) * np.exp(-brightness * time)) * envelope
+        start += len(time)
+    sound = sound[:length] + rng.choice([0, 0.4]) * np.roll(sound[:length], 3 * beat)
+    return fft.irfft(fft.rfft(sound) * colouring(fft.rfftfreq(length, 1 / RATE), 5.0, rng), length)
+
+
+def _drum(length: int, beat: int, rng: np.random.Generator) -> np.ndarray:
+    time = np.arange(4096) / RATE
+    skin = np.sin(2 * np.pi * rng.uniform(40, 200) * (time + rng.uniform(0, 0.06) * (1 - np.exp(-30 * time))))
+    stroke = (rng.choice([0, 2]) * skin + rng.uniform(0.05, 1) * hiss(len(time), rng)) * np.exp(
+        -rng.uniform(12, 60) * time
+    )
+    hits = np.zeros(length)
+    hits[::beat] = np.resize(rng.random(8) < rng.uniform(0.2, 1), len(hits[::beat]))
+    return fft.irfft(fft.rfft(hits) * fft.rfft(stroke, length), length)
 
 
 def _levelled(sound: np.ndarray) -> np.ndarray:

@@ -25,12 +25,18 @@ class Room(NamedTuple):
 
 def talkers_in(folders: list[Path]) -> list[list[np.ndarray]]:
     """Each subfolder is one talker. Their phrases are float16 at unit level, with MARGIN quiet spans at each end."""
+    return phrases_and_pauses(folders)[0]
+
+
+def phrases_and_pauses(folders: list[Path]) -> tuple[list[list[np.ndarray]], list[np.ndarray]]:
+    """Each talker's phrases, and their pauses end to end, which hold real rooms, clicks and breaths."""
     talkers = [own for folder in folders for own in sorted(folder.iterdir()) if own.is_dir()]
-    found = in_threads(lambda own: [part for path in audio_files_in(own) for part in _phrases(path)], talkers)
-    return [phrases for phrases in found if phrases]
+    files = [own for own in in_threads(lambda own: list(map(_parted, audio_files_in(own))), talkers) if own]
+    phrases = [[phrase for found, _ in own for phrase in found] for own in files]
+    return [own for own in phrases if own], [np.concatenate([pauses for _, pauses in own]) for own in files]
 
 
-def _phrases(path: Path) -> list[np.ndarray]:
+def _parted(path: Path) -> tuple[list[np.ndarray], np.ndarray]:
     recording = open_recording(path, None)
     samples = resample(centred(recording.samples), recording.sample_rate, RATE)
     samples = np.pad(samples / (active_level(samples, RATE) or 1), SHORTEST_PAUSE * SPAN)
@@ -46,7 +52,8 @@ def _phrases(path: Path) -> list[np.ndarray]:
             waiting[:0] = [start, quietest], [quietest, stop]
         elif stop - start >= SHORTEST_PHRASE and powers[start:stop].mean() > 0.05:
             phrases.append(samples[(start - MARGIN) * SPAN : (stop + MARGIN) * SPAN].astype(np.float16))
-    return phrases
+    is_pause = ~ndimage.binary_dilation(loud, iterations=4 * MARGIN) & (powers > 0)
+    return phrases, samples[: len(loud) * SPAN][is_pause.repeat(SPAN)].astype(np.float32)
 
 
 def colouring(frequencies: np.ndarray, deviation_db: float, rng: np.random.Generator) -> np.ndarray:

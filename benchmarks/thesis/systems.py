@@ -99,6 +99,8 @@ def _separator(run: Run, system: System, pair: Pair) -> tuple[Callable[[speech.M
     if system.way in ("plain", "unlinked"):
         options["reconstruction"] = _without_graph(loaded[0], pair, system.way)
     options |= {"model": loaded[0]} if "method" in system.fitting else {"speakers": loaded}
+    if "speakers" in options and loaded[0].preset == "default":
+        options.setdefault("reconstruction", "blend")  # the factorial HMM, without the networks
     options |= {"gains": (system.ratio, 0)} if system.ratio else {}
     arrays = [*getattr(loaded[0], "weights", {}).values()]
     arrays += [own for name, own in getattr(loaded[0], "statistics", {}).items() if name in ("means", "variances")]

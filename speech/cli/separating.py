@@ -33,8 +33,8 @@ def demo(
     overwrite: Overwrite = False,
     quiet: Quiet = False,
 ) -> None:
-    """Enrol two synthetic voices, separate their mixture and print the SDR."""
-    typer.echo("Enrolling two synthetic voices and separating them. The first run also compiles, which takes a while.")
+    """Separate a conversation of two synthetic voices, told nothing, and print the SDR."""
+    typer.echo("Running speech.separate(conversation), with no enrolment and no count. The first run also compiles.")
     outcome = speech.demo.run(output or DEMO_FOLDER, overwrite or output is None, progress=not quiet)
     typer.echo(f"Mixture: {outcome.mixture}")
     for path, before, after in zip(outcome.outputs, outcome.sdr_before, outcome.sdr_after, strict=True):
@@ -55,6 +55,9 @@ def separate(
     ] = None,
     model: Annotated[Path | None, Option("--model", "-m", help="A trained model, in place of the speakers.")] = None,
     talkers: Annotated[int | None, Option(help="How many speak, if you know. An array needs it.")] = None,
+    detector: Annotated[
+        str | None, Option(help="pyannote, or a folder with that model: it hears real meetings better.")
+    ] = None,
     output: Annotated[Path, Option("--output", "-o", help="The folder for one WAV per talker.")] = Path("separated"),
     gain: Annotated[
         list[float] | None, Option(help="A talker's level in dB, once per speaker; estimated by default.")

@@ -1,15 +1,18 @@
 """Whether two voices that were found in a recording are two talkers."""
 
+from itertools import combinations
+
 import numpy as np
 
 from speech.conversation.hearing import STEPS_A_SECOND, Heard
-from speech.conversation.listener import unit
+from speech.networks.layers import unit
 
-# A logistic regression on simulated conversations, half of them between voices that are alike.
-BY_VOICE, BY_TIMBRE, BY_SECONDS, BY_SWITCHES, BIAS = 3.9, 3.2, 1.3, -1.7, 5.2
+WEIGHTS, BIAS = np.array([5.7, 1.5, 0.4, -2.3, 4.8, 0.9]), 1.0  # on the clues, from scripts/fit_counting.py
+MOST_RETURNS = 6
 LONGEST = 20.0  # seconds: past what it was fitted on, more speech must not tell ever finer differences apart
 LAG = 8  # steps this far apart in one stretch of speech have other sounds, and the same talker
 PRIOR_PAIRS, RIDGE = 200, 0.01
+COMPARED_STEPS, NEAR_STEPS = 300, 24  # of each voice; and how far apart two steps must be to count as neighbours
 
 
 def timbres_in(heard: Heard) -> np.ndarray:
@@ -24,19 +27,43 @@ def timbres_in(heard: Heard) -> np.ndarray:
     return heard.cepstra @ (axes / np.sqrt(padded * np.sum(variances / padded) + 1e-12))
 
 
-def log_odds_apart(heard: Heard, timbres: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """(K, K), from each voice's (T, K) share of the steps in which one talker speaks.
+def log_odds_apart(clues: np.ndarray) -> np.ndarray:
+    return clues @ WEIGHTS + BIAS
 
-    Two talkers differ in voice and in timbre, and seldom take over from each other without a pause or an overlap.
+
+def clues_between(heard: Heard, timbres: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """(K, K, clues), from each voice's (T, K) share of the steps in which one talker speaks.
+
+    Two talkers differ in voice and in timbre, seldom take over from each other without a pause or an overlap, and
+    each say a sound most like they have said it before. They also alternate, as one talker before and after a change
+    of noise or microphone does not.
     """
     steps, voices = shares.sum(axis=0), unit(shares.T @ heard.voices)
     means, seconds = shares.T @ timbres / steps[:, None], 1 / (STEPS_A_SECOND * (1 / steps[:, None] + 1 / steps))
-    owners = (shares.argmax(axis=1)[:, None] == np.arange(len(steps))) * heard.is_solo[:, None].astype(float)
-    switches = owners[:-1].T @ owners[1:]
-    return (
-        BY_VOICE * np.log(np.maximum(1 - voices @ voices.T, 1e-6))
-        + BY_TIMBRE * np.log(np.maximum(np.square(means[:, None] - means).sum(axis=2), 1e-6))
-        + BY_SECONDS * np.log(np.minimum(seconds, LONGEST))
-        + BY_SWITCHES * np.log(np.maximum((switches + switches.T + 1) / (seconds + 1), 1 / LONGEST))
-        + BIAS
+    owners = (shares.argmax(axis=1)[:, None] == np.arange(len(steps))) & heard.is_solo[:, None]
+    switches, (loyalties, returns) = owners[:-1].T.astype(float) @ owners[1:], np.zeros((2, *seconds.shape))
+    for pair in combinations(range(len(steps)), 2):
+        loyalties[pair, pair[::-1]] = _loyalty(timbres, [np.flatnonzero(owners[:, k]) for k in pair])
+        returns[pair, pair[::-1]] = np.count_nonzero(np.diff(owners[owners[:, pair].any(axis=1), pair[0]]))
+    clues = (
+        np.log(np.maximum(1 - voices @ voices.T, 1e-6)),
+        np.log(np.maximum(np.square(means[:, None] - means).sum(axis=2), 1e-6)),
+        np.log(np.minimum(seconds, LONGEST)),
+        np.log(np.maximum((switches + switches.T + 1) / (seconds + 1), 1 / LONGEST)),
+        loyalties,
+        np.log(np.minimum(returns, MOST_RETURNS) + 1),
     )
+    return np.stack(clues, axis=-1)
+
+
+def _loyalty(timbres: np.ndarray, steps: list[np.ndarray]) -> float:
+    """From -1 to 1: how much nearer two voices' steps are to the nearest of their own than to the other's."""
+    count = min(*map(len, steps), COMPARED_STEPS)
+    chosen = np.concatenate([own[np.linspace(0, len(own) - 1, count).astype(int)] for own in steps])
+    own = timbres[chosen]
+    distances = np.square(own).sum(axis=1) + np.square(own).sum(axis=1)[:, None] - 2 * own @ own.T
+    distances[np.abs(chosen[:, None] - chosen) < NEAR_STEPS] = np.inf
+    nearest = distances.reshape(2 * count, 2, count).min(axis=2, initial=np.inf).clip(1e-6)
+    usable = np.isfinite(nearest).all(axis=1)
+    votes = np.tanh(4 * np.log(nearest[usable, 1] / nearest[usable, 0])) * np.repeat([1, -1], count)[usable]
+    return float(votes.sum() / (len(votes) + 10))

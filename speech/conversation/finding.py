@@ -1,15 +1,17 @@
 """Counting a recording's talkers, and learning their voices and their turns together by EM."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 import pgm
 from speech.audio.level import runs_of
-from speech.conversation.counting import log_odds_apart, timbres_in
+from speech.conversation.counting import clues_between, log_odds_apart, timbres_in
 from speech.conversation.hearing import STEPS_A_SECOND, Heard
-from speech.conversation.listener import unit
+from speech.conversation.naming import prior_log_odds_apart
 from speech.models.turns import turn_taking
+from speech.networks.layers import unit
 from speech.support.talkers import MOST_TALKERS
 
 WINDOW_STEPS, SHORTEST_WINDOW = 24, 6  # of one talker alone, which are clustered for a start
@@ -26,13 +28,19 @@ class Voices(NamedTuple):
     def without(self, talker: np.integer) -> "Voices":
         return Voices(np.delete(self.sums, talker, axis=0), np.delete(self.steps, talker))
 
-    def nearest_joined(self, distances: np.ndarray) -> tuple["Voices", float]:
-        """By (K, K) distances. Also how far apart those two were."""
-        distances = np.where(np.tri(len(self.steps)), np.inf, distances)
-        kept, joined = np.unravel_index(distances.argmin(), distances.shape)
+    def joined(self, kept: np.integer, other: np.integer) -> "Voices":
         members = np.eye(len(self.steps))
-        members[kept, joined] = 1
-        return Voices(members @ self.sums, members @ self.steps).without(joined), distances[kept, joined]
+        members[kept, other] = 1
+        return Voices(members @ self.sums, members @ self.steps).without(other)
+
+
+class Guess(NamedTuple):
+    """One number of talkers."""
+
+    speaks: np.ndarray  # (T, K) probabilities
+    likest: tuple[np.integer, np.integer]
+    clues: np.ndarray  # to whether those are two people
+    log_odds: float  # that they are
 
 
 def alone(speaks: np.ndarray) -> np.ndarray:
@@ -40,12 +48,21 @@ def alone(speaks: np.ndarray) -> np.ndarray:
     return speaks * (1 - (speaks.sum(axis=1, keepdims=True) - speaks)).clip(0)
 
 
-def who_speaks(heard: Heard, talkers: int | None) -> np.ndarray:
+def who_speaks(heard: Heard, talkers: int | None, known: np.ndarray) -> np.ndarray:
     """(T, K) probabilities, with the talkers in the order in which they are first heard alone.
 
-    It starts with too many voices and joins the nearest two until all differ, or `talkers` are left. There are fewer
-    if fewer are ever heard alone.
+    K is `talkers`, or else the most at which all differ. There are fewer if fewer are ever heard alone, or if the
+    (N, E) `known` voices are as many as `talkers` and not all are there.
     """
+    is_fixed = (talkers or 0) > len(known)
+    for speaks, _, _, log_odds in guesses(heard, min((talkers or len(known)) + 2, MOST_TALKERS), known):
+        if speaks.shape[1] <= (talkers or MOST_TALKERS) and (is_fixed or log_odds > 0):
+            return speaks[:, np.argsort((alone(speaks) > 0.5).argmax(axis=0))]
+    return np.zeros((len(heard.voices), 0), np.float32)
+
+
+def guesses(heard: Heard, least: int, known: np.ndarray) -> Iterator[Guess]:
+    """From `least` voices or more down to one, by joining the likest two."""
 
     def expect(voices: Voices) -> np.ndarray:
         evidence = np.hstack([heard.by_count, heard.voices @ unit(voices.sums).T], dtype=np.float32)
@@ -59,17 +76,23 @@ def who_speaks(heard: Heard, talkers: int | None) -> np.ndarray:
         shares = shares_of(speaks)
         return Voices(shares.T @ heard.voices, shares.sum(axis=0))
 
-    voices, timbres = _first_voices(heard, min((talkers or 0) + 2, MOST_TALKERS)), timbres_in(heard)
-    while count := len(voices.steps):
+    voices, timbres = _first_voices(heard, least), timbres_in(heard)
+    while len(voices.steps):
         voices = pgm.alternate(voices, expect, maximise, rounds=1).parameters
-        is_alone = alone(speaks := expect(voices)) > 0.5
-        if is_alone.sum(axis=0).min() < LEAST_SECONDS * STEPS_A_SECOND:
-            voices = voices.without(is_alone.sum(axis=0).argmin())
+        steps_alone = np.sum(alone(speaks := expect(voices)) > 0.5, axis=0)
+        if steps_alone.min() < LEAST_SECONDS * STEPS_A_SECOND:
+            voices = voices.without(steps_alone.argmin())
             continue
-        voices, log_odds = voices.nearest_joined(log_odds_apart(heard, timbres, shares_of(speaks)))
-        if log_odds > 0 if talkers is None else count <= talkers:
-            return speaks[:, np.argsort(is_alone.argmax(axis=0))]
-    return np.zeros((len(heard.voices), 0), np.float32)
+        clues = clues_between(heard, timbres, shares_of(speaks))
+        likest, log_odds = _nearest(log_odds_apart(clues) + prior_log_odds_apart(known, voices.sums))
+        yield Guess(speaks, likest, clues[likest], log_odds)
+        voices = voices.joined(*likest)
+
+
+def _nearest(distances: np.ndarray) -> tuple[tuple[np.integer, np.integer], float]:
+    distances = np.where(np.tri(len(distances)), np.inf, distances)
+    first, second = np.unravel_index(distances.argmin(), distances.shape)
+    return (first, second), distances[first, second]
 
 
 def _first_voices(heard: Heard, least: int) -> Voices:
@@ -86,8 +109,8 @@ def _first_voices(heard: Heard, least: int) -> Voices:
     voices = Voices(members @ sums, members @ np.array(list(map(len, windows))))
     while len(voices.steps) > least:
         errors, own = SURELY_SAME + ROUGHNESS * STEPS_A_SECOND / voices.steps, unit(voices.sums)
-        joined, distance = voices.nearest_joined((1 - own @ own.T) / (errors[:, None] + errors))
+        pair, distance = _nearest((1 - own @ own.T) / (errors[:, None] + errors))
         if distance > 1 and len(voices.steps) <= MOST_TALKERS:
             break
-        voices = joined
+        voices = voices.joined(*pair)
     return voices

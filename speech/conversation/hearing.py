@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from speech.conversation.listener import FRAMES_PER_OUTPUT, FRONT_END, listen, trained
+from speech.networks.layers import FRAMES_PER_OUTPUT, FRONT_END, trained
+from speech.networks.listener import listen
 
 STEP_FRAMES = 2 * FRAMES_PER_OUTPUT
 STEPS_A_SECOND = FRONT_END.sample_rate / (STEP_FRAMES * FRONT_END.hop)
@@ -27,6 +28,6 @@ def heard_in(frames: np.ndarray, kept: slice) -> Heard:
 
     steps, own = len(frames) // STEP_FRAMES, slice(kept.start // STEP_FRAMES, -(-kept.stop // STEP_FRAMES))
     frames = frames[: steps * STEP_FRAMES]
-    parts = *listen(frames, trained()), dct(frames, norm="ortho")[:, 1 : 1 + CEPSTRA]
-    logits, voices, cepstra = (part.reshape(steps, -1, part.shape[1])[own].mean(axis=1) for part in parts)
+    parts = *listen(trained("listener"), frames[None]), dct(frames, norm="ortho")[:, 1 : 1 + CEPSTRA]
+    logits, voices, cepstra = (part.reshape(steps, -1, part.shape[-1])[own].mean(axis=1) for part in parts)
     return Heard(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True), voices, cepstra)

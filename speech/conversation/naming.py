@@ -1,29 +1,50 @@
 """Finding enrolled speakers among a recording's talkers."""
 
-from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
 import pgm
-from speech.conversation.hearing import Heard, heard_in
-from speech.conversation.listener import unit
+from speech.conversation.hearing import heard_in
+from speech.networks.layers import unit
 from speech.speakers.speaker import Speaker
+from speech.support.talkers import MOST_TALKERS
 
 DRAWN_FRAMES = 2000
-LEAST_LIKENESS = 0.4  # the cosine between the voices of one talker is seldom under 0.7
+LEAST_LIKENESS, USUAL_LIKENESS = 0.4, 0.6  # two samples of one voice seldom have a cosine under the second
+# Log odds that two voices are two people: if both are named; if one is a stranger; and for each unit of their likeness.
+BOTH_NAMED, STRANGER, BY_LIKENESS = 100.0, -1.0, -20.0
 
 
+@lru_cache(MOST_TALKERS)
 def voice_of(speaker: Speaker) -> np.ndarray:
     """What the network hears in frames drawn from a model. So a model file holds nothing that ties it to a network."""
     chain = pgm.hmm(speaker.prior, speaker.transitions, np.zeros((DRAWN_FRAMES, speaker.states)))
-    heard = heard_in(speaker.means[pgm.sample(chain, 1, seed=0, dtype=np.float32)["x"][0]], slice(0, DRAWN_FRAMES))
+    return voice_in(speaker.means[pgm.sample(chain, 1, seed=0, dtype=np.float32)["x"][0]])
+
+
+def voice_in(frames: np.ndarray) -> np.ndarray:
+    """That of one talker's (T, F) features."""
+    heard = heard_in(frames, slice(0, len(frames)))
     return unit(np.exp(heard.by_count[:, 1]) @ heard.voices)
 
 
-def matched(speakers: Sequence[Speaker], heard: Heard, is_alone: np.ndarray) -> list[int | None]:
-    """For each speaker, their column of the (T, K) flags, or None if no talker sounds like them."""
+def matched(known: np.ndarray, found: np.ndarray, least: float = LEAST_LIKENESS) -> dict[int, int]:
+    """The talker for each of the (N, E) known voices that has one among the (K, E) that were found."""
     from scipy.optimize import linear_sum_assignment
 
-    likeness = np.array([unit(is_alone.T @ heard.voices) @ voice_of(speaker) for speaker in speakers])
+    likeness = (known @ unit(found).T - least).clip(0)
     pairs = zip(*linear_sum_assignment(likeness, maximize=True), strict=True)
-    return [int(talker) if likeness[speaker, talker] > LEAST_LIKENESS else None for speaker, talker in pairs]
+    return {int(speaker): int(talker) for speaker, talker in pairs if likeness[speaker, talker]}
+
+
+def prior_log_odds_apart(known: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """(K, K). Whoever names some talkers has mostly named them all, so any other voice must differ clearly."""
+    if not len(known):
+        return np.zeros((len(found), len(found)))
+    likeness = known @ unit(found).T
+    alone = STRANGER + BY_LIKENESS * (likeness.max(axis=0) - LEAST_LIKENESS).clip(0)
+    for speaker, talker in matched(known, found).items():
+        # A spare voice of one talker may have been matched to a speaker who is not there at all.
+        alone[talker] = BOTH_NAMED if likeness[:, talker].argmax() == speaker else STRANGER
+    return np.minimum(alone[:, None], alone)

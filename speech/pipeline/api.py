@@ -9,13 +9,16 @@ from speech.audio.downmix import downmixed
 from speech.audio.recording import Audio, Source, label_of
 from speech.audio.segments import Segment, Span, Time
 from speech.errors import ModelError, OptionError
+from speech.networks.layers import FRONT_END
+from speech.pipeline.casting import Caster
 from speech.pipeline.conversation import ConversationCue
 from speech.pipeline.delivery import Delivery
+from speech.pipeline.masking import measured
 from speech.pipeline.options import Options
 from speech.pipeline.places import PlaceCue
 from speech.pipeline.separator import Cue, surveyed
 from speech.pipeline.voices import VoiceCue
-from speech.results.gathering import Gathering
+from speech.results.gathering import Cast, Gathering
 from speech.results.separation import Separation
 from speech.spatial.channels import NoArray, microphones_of
 from speech.speakers.model import Model
@@ -30,6 +33,7 @@ def separate(
     speakers: Sequence[Speaker] | None = None,
     model: Model | None = None,
     talkers: int | None = None,
+    detector: FilePath | None = None,
     gains: Sequence[float] | None = None,
     noise: Audio | Iterable[Audio] | Segment | Iterable[Segment] | Speaker | None = None,
     adapt: bool | None = None,
@@ -52,13 +56,17 @@ def separate(
 
     Told nothing, it counts the talkers, and learns their voices where each speaks alone. With `talkers` and two or
     more microphones, it tells them apart blindly by where they are. Otherwise several channels are treated as one.
+    A `model`, or any option from `inference` to `likelihood_weight`, runs the factorial HMM without the networks.
 
     Args:
         mixture: An audio file, or an array shaped (samples,) or (samples, channels).
         sample_rate: The rate of an array, in Hz.
         speakers: One to eight results of `enroll` or `load`.
         model: What `train` made, or a `Model` of your own, in place of `speakers`.
-        talkers: How many speak, if you know. Any beyond the `speakers` are learned from the recording, and come last.
+        talkers: How many speak; by default they are counted. Any beyond the `speakers` are learned from the recording,
+            and come last.
+        detector: "pyannote", or a folder with that model, to hear how many speak at a time. It does better on real
+            meetings, and needs the `pyannote` extra. Several channels are then treated as one.
         gains: Not blind: each talker's level in dB, of which only the differences matter. By default they are
             estimated.
         noise: Not blind: the noise alone, as a recording, what `enroll` made of one, or the (start, end) of a part of
@@ -89,10 +97,12 @@ def separate(
 
 def separated(mixture: Audio, options: Options, delivery: Delivery, progress: bool) -> Separation:
     span, names, inputs = options.span(label_of(mixture)), options.names(), options.inputs()
-    delivery.check(names, mixture, inputs)
+    delivery.check(names[: options.least_talkers], mixture, inputs)
     try:
         with serial_blas():
             source, cue = _cue_for(mixture, span, options, progress)
+            delivery.check(cue.cast.names, mixture, inputs)
+            delivery.tell_of_leftovers(names, len(cue.cast.names))
             pieces = surveyed(cue, source, progress)
             return delivery.result(pieces, Gathering(source, cue.cast, cue.grid, inputs))
     except pgm.TooLarge as error:
@@ -106,7 +116,7 @@ def separated(mixture: Audio, options: Options, delivery: Delivery, progress: bo
 
 def _cue_for(mixture: Audio, span: Span, options: Options, progress: bool) -> tuple[Source, Cue]:
     no_array = ""
-    if options.is_blind and options.talkers is not None:
+    if options.is_blind and options.talkers is not None and options.detector is None:
         try:
             source = microphones_of(mixture, options.sample_rate, span, options.talkers)
             return source, PlaceCue(options, source.channels, source.sample_rate, source.length)
@@ -115,6 +125,12 @@ def _cue_for(mixture: Audio, span: Span, options: Options, progress: bool) -> tu
                 raise
             (no_array,) = error.args
     source = downmixed(mixture, options.sample_rate, span)
-    if options.is_blind or options.has_strangers:
-        return source, ConversationCue(options, source, progress, no_array)
-    return source, VoiceCue(options, source)
+    if not options.uses_networks:
+        speakers = tuple(options.enrolled()[0].speakers)
+        measures = measured(source, speakers[0].front_end)
+        return source, VoiceCue(options, source, measures, Cast(options.names(), speakers), None)
+    measures = measured(source, FRONT_END)
+    cast, sharing, levels = Caster(options, source, measures, progress, no_array).casting()
+    if sharing is None or levels is None:
+        return source, VoiceCue(options, source, measures, cast, sharing)
+    return source, ConversationCue(source, measures, cast, sharing, levels)

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from pgm.support import FilePath, check_jobs, serial_blas
 from speech.audio.files import audio_files_in, comment_of, files_among, is_folder
 from speech.audio.recording import Audio, label_of
 from speech.audio.segments import is_segment
+from speech.conversation import pyannote
 from speech.errors import AudioError, BatchError, OptionError, OutputError
 from speech.pipeline.api import separated
 from speech.pipeline.delivery import Delivery
@@ -55,6 +56,8 @@ def separate_all(
 def separated_all(mixtures: Any, options: Options, whole: Delivery, n_jobs: int, progress: bool) -> list[Any]:
     check_jobs(n_jobs, OptionError)
     options = replace(options, noise=_anchored_noise(options.noise))
+    if options.detector not in (None, pyannote.NAME):
+        options = replace(options, detector=anchored(options.detector))
     names, (recordings, places) = options.names(), recordings_among(mixtures, whole.folder)
     options.span("each recording")
     folders, stamp = [None if whole.folder is None else Path(whole.folder, own) for own in places], stamp_of(options)
@@ -64,10 +67,9 @@ def separated_all(mixtures: Any, options: Options, whole: Delivery, n_jobs: int,
     ]
     paths = [delivery.paths(names, own) for delivery, own in zip(deliveries, recordings, strict=True)]
     check_spared([path for own in paths for path in own], [*files_among(recordings), *options.inputs()])
-    if options.is_blind and options.talkers is None:  # an earlier run has counted them
-        counts = (sum(os.path.lexists(path) for path in own if path.suffix == ".wav") for own in paths)
+    if options.count is None:
         paths = [
-            own.paths(names[: n or None], audio) for own, audio, n in zip(deliveries, recordings, counts, strict=True)
+            _paths_at_stake(*own, names, options.least_talkers) for own in zip(deliveries, recordings, strict=True)
         ]
     wanted = [number for number, own in enumerate(deliveries) if _is_wanted(own, paths[number])]
     with serial_blas():
@@ -90,9 +92,22 @@ def separated_all(mixtures: Any, options: Options, whole: Delivery, n_jobs: int,
     return results
 
 
+def _paths_at_stake(delivery: Delivery, recording: Audio, names: Sequence[str], least: int) -> list[Path]:
+    """Where the count is open: the files for the count that the same call has found before, or else for every count."""
+    by_count = [delivery.paths(names[:count], recording) for count in range(len(names), least - 1, -1)]
+    for paths in by_count:
+        if any(os.path.lexists(own) and comment_of(own) == delivery.stamp for own in _audio_among(paths)[-1:]):
+            return paths
+    return list(dict.fromkeys(path for paths in by_count for path in paths))
+
+
+def _audio_among(paths: list[Path]) -> list[Path]:
+    return [path for path in paths if path.suffix == ".wav"]
+
+
 def _is_wanted(delivery: Delivery, paths: list[Path]) -> bool:
     """False where the same recording and options have left a whole result. Any other files there are refused."""
-    audio = [path for path in paths if path.suffix == ".wav" and os.path.lexists(path)]
+    audio = list(filter(os.path.lexists, _audio_among(paths)))
     begun = bool(audio) and all(comment_of(path) == delivery.stamp for path in audio)
     if begun and not delivery.overwrite and all(map(os.path.lexists, paths)):
         return False

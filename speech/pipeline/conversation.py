@@ -1,103 +1,50 @@
-"""Telling unknown talkers apart: their turns show who speaks alone, and that speech enrols them for the overlaps."""
+"""Telling apart talkers whose voices were learned from the recording itself, and so need no fitting to it."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
-from speech.audio.blocks import Block, Framing
-from speech.audio.files import files_among
-from speech.audio.level import active_level
-from speech.audio.recording import Source, label_of
+from speech.audio.blocks import Block
+from speech.audio.recording import Source
 from speech.audio.resampling import bandwidth_between
-from speech.conversation.finding import LEAST_SECONDS, alone, who_speaks
-from speech.conversation.hearing import STEP_FRAMES, STEPS_A_SECOND, Heard, heard_in
-from speech.conversation.listener import CONTEXT_FRAMES, FRONT_END
-from speech.conversation.naming import matched
-from speech.conversation.sharing import masks_for, owners_of
-from speech.errors import AudioError
-from speech.pipeline.masking import masked, measured
-from speech.pipeline.options import Options
+from speech.conversation.parting import CONTEXT_FRAMES
+from speech.conversation.sharing import Sharing
+from speech.models.fhmm import factorial_hmm
+from speech.networks.layers import FRONT_END
+from speech.pipeline.masking import Measures, masked, within_recording
 from speech.pipeline.separator import Estimate, Passes
 from speech.results.gathering import Cast, Grid
-from speech.results.turns import turns_of
-from speech.speakers.enrolment import CleanSpeech, speaker_from
-from speech.support.notices import tell
-from speech.support.outputs import fingerprint
-from speech.support.talkers import ENROL
+from speech.speakers.model import Model
+from speech.speakers.reconstruction import blend
+from speech.speakers.speaker import Speaker
 
-BLOCK_FRAMES = 2048
-MOST_ENROLMENT_FRAMES, RUN_FRAMES = 11_000, 250  # three minutes, taken evenly in runs of 4 s
+BLOCK_FRAMES, CANDIDATES = 2048, 48
 
 
 class ConversationCue:
     grid: Grid | None = None
 
-    def __init__(self, options: Options, source: Source, progress: bool, no_array: str = "") -> None:
-        self._options, self._source, self._progress = options, source, progress
-        self._label = label_of(source.audio)
-        self._subject = f"{no_array}, in which" if no_array else f"in {self._label},"
-        level, lead_in, frame_count = measured(source, FRONT_END)
-        self.framing = Framing(FRONT_END, BLOCK_FRAMES, CONTEXT_FRAMES, CONTEXT_FRAMES, lead_in, False, frame_count)
-        self._scale, self._bandwidth = 1 / (level or 1), bandwidth_between(source.sample_rate, FRONT_END.sample_rate)
-        self.cast, self._gains, self._owners = Cast((), (), ()), np.empty(0), np.empty((0, 2))
+    def __init__(self, source: Source, measures: Measures, cast: Cast, sharing: Sharing, levels: np.ndarray) -> None:
+        self.cast, self.framing = cast, measures.framing(FRONT_END, BLOCK_FRAMES, CONTEXT_FRAMES)
+        self._sharing, self._scale = sharing, np.float32(1 / (measures.level or 1))
+        self._gains = np.log(levels * self._scale)
+        self._features = FRONT_END.features_below(bandwidth_between(source.sample_rate, FRONT_END.sample_rate))
 
     def survey(self, passes: Passes) -> None:
-        parts = [heard_in(self._frames(block), block.kept) for block in passes("Finding the talkers")]
-        heard = Heard(*map(np.concatenate, zip(*parts, strict=True)))
-        steps = who_speaks(heard, self._options.talkers)
-        self._check(steps.shape[1], heard)
-        if not steps.size:
-            return tell(f"{self._label} has no talker: nobody speaks alone in it for {LEAST_SECONDS} s")
-        speaks = self._named_first(steps, heard).repeat(STEP_FRAMES, axis=0)[: self.framing.frame_count]
-        names = self._options.names()[: steps.shape[1]]
-        solos = self._solos(passes("Learning their voices"), alone(speaks) > 0.5)
-        levels = np.array([active_level(own, FRONT_END.sample_rate) for own in solos])
-        digests = tuple(map(fingerprint, files_among(self._source.audio)))
-        clean = (
-            CleanSpeech(name, [own / float(level)], self._bandwidth, self._label, digests)
-            for name, own, level in zip(names, solos, levels, strict=True)
-        )
-        speakers = tuple(speaker_from(own, None, "default", self._progress) for own in clean)
-        self._gains, self._owners = np.log(levels * self._scale), owners_of(speaks)
-        borders = FRONT_END.frame_centres(len(speaks) + 1) - FRONT_END.hop / 2 - self.framing.lead_in
-        times = (borders / FRONT_END.sample_rate).clip(0, self._source.length / self._source.sample_rate)
-        self.cast = Cast(names, speakers, turns_of(speaks.T > 0.5, names, self._source.span.start + times))
+        """The casting has seen all that is needed."""
 
     def estimate(self, block: Block) -> Estimate:
-        frames = self._frames(block)[block.kept, : FRONT_END.features_below(self._bandwidth)]
-        masks = masks_for(frames, self._owners[_own(block)], self.cast.speakers or (), self._gains)
-        return masked(block, masks, frames, FRONT_END, None)
-
-    def _frames(self, block: Block) -> np.ndarray:
-        return FRONT_END.features(block.spectra[0] * np.float32(self._scale))
-
-    def _check(self, found: int, heard: Heard) -> None:
-        _, solo, crowded = np.bincount(heard.by_count.argmax(axis=1), minlength=3) / STEPS_A_SECOND
-        if crowded > max(solo, LEAST_SECONDS):
-            raise AudioError(f"{self._subject} the talkers mostly speak at once, which hides their voices; {ENROL}")
-        if (talkers := self._options.talkers) is not None and found < talkers:
-            few = f"only {found} of the {talkers} talkers are heard alone"
-            raise AudioError(f"{self._subject} {few}; leave out talkers=, or {ENROL}")
-
-    def _named_first(self, steps: np.ndarray, heard: Heard) -> np.ndarray:
-        speakers = self._options.speakers or ()
-        named = matched(speakers, heard, alone(steps) > 0.5) if speakers else []
-        if None in named:
-            raise AudioError(f"{self._subject} nobody sounds like {speakers[named.index(None)].name!r}; leave them out")
-        return steps[:, np.array(named + [k for k in range(steps.shape[1]) if k not in named])]
-
-    def _solos(self, blocks: Iterable[Block], is_alone: np.ndarray) -> list[np.ndarray]:
-        """Each talker's samples, end to end, from the frames that (T, K) flags mark."""
-        strides = 1 + is_alone.sum(axis=0) // MOST_ENROLMENT_FRAMES
-        taken, hop = is_alone & (is_alone.cumsum(axis=0) // RUN_FRAMES % strides == 0), FRONT_END.hop
-        parts = []
-        for block in blocks:
-            own, middle = taken[_own(block)], block.kept.start * hop + (FRONT_END.window_length - hop) // 2
-            hops = block.samples[middle:, 0][: len(own) * hop].reshape(-1, hop)
-            parts.append([hops[flags].ravel() for flags in own.T])
-        return list(map(np.concatenate, zip(*parts, strict=True)))
+        first, spectrum, kept = within_recording(block)
+        spectrum = spectrum * self._scale
+        frames = FRONT_END.features(spectrum)[:, : self._features]
+        masks = self._sharing.masks(first, frames, self._sharing.speakers, self._gains, _masks)
+        masks = self._sharing.refined(first, spectrum, self._gains, masks)
+        return masked(block, masks[:, kept], frames[kept], FRONT_END, None)
 
 
-def _own(block: Block) -> slice:
-    """A block's own frames, as the recording numbers them."""
-    return slice(block.first + block.kept.start, block.first + block.kept.stop)
+def _masks(frames: np.ndarray, speakers: Sequence[Speaker], gains: np.ndarray) -> np.ndarray:
+    """They sum to 1, so that no sound is lost."""
+    if len(speakers) == 1:
+        return np.ones((1, *frames.shape), np.float32)
+    masks = blend(frames, speakers, gains, Model(speakers, factorial_hmm).beliefs(frames, gains, "exact", CANDIDATES))
+    return masks / masks.sum(axis=0)

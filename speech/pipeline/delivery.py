@@ -12,6 +12,7 @@ from speech.errors import OptionError, OutputError
 from speech.report.page import page_of
 from speech.results.gathering import Gathering, Piece
 from speech.results.separation import Separation, output_paths, report_path, result_paths, title_of, write_report
+from speech.support.notices import tell
 from speech.support.outputs import Input, check_free
 
 
@@ -36,6 +37,12 @@ class Delivery:
     def check(self, names: Sequence[str], audio: Audio, inputs: Iterable[Input] = ()) -> None:
         """Refuse, before any work, a folder in which the result could not be saved."""
         check_free(self.paths(names, audio), self.overwrite, [*files_among(audio), *inputs])
+
+    def tell_of_leftovers(self, names: Sequence[str], count: int) -> None:
+        """An earlier result with more talkers would seem part of this one. Its files are not ours to delete."""
+        spare = [] if self.folder is None else output_paths(self.folder, names)[count:]
+        if left := [str(path) for path in spare if path.exists()]:
+            tell(f"this result has {count} tracks; left from another are {', '.join(left)}")
 
     def result(self, pieces: Iterable[Piece], gathering: Gathering) -> Separation:
         folder = self.folder

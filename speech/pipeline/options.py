@@ -4,13 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from numbers import Real
+from os import PathLike, fspath
 from typing import Any, Literal
 
+from pgm.support import FilePath
 from speech.audio.files import files_among
 from speech.audio.segments import Span, Time
-from speech.conversation.listener import FRONT_END
+from speech.conversation.pyannote import model_for
 from speech.errors import ModelError, OptionError, choose, whole_number
 from speech.models.fhmm import factorial_hmm
+from speech.networks.layers import FRONT_END
 from speech.presets import PRESETS, Preset
 from speech.spatial.grid import INFERENCES
 from speech.speakers.beliefs import check_inference
@@ -21,7 +24,8 @@ from speech.speakers.speaker import Speaker
 from speech.support.outputs import Input
 from speech.support.talkers import MOST_TALKERS, WIDEST_GAINS_DB, blind_names
 
-ONLY_ENROLLED = ("gains", "noise", "adapt", "leave_one_out", "reconstruction", "candidates", "likelihood_weight")
+OF_THE_HMM = ("leave_one_out", "reconstruction", "candidates", "likelihood_weight")
+ONLY_ENROLLED = ("gains", "noise", "adapt", *OF_THE_HMM)
 ONLY_BLIND = {"mic_spacing": (0.001, 5, "metres"), "latency": (0.25, 20, "seconds")}
 
 
@@ -31,6 +35,7 @@ class Options:
     speakers: Sequence[Speaker] | None = None
     model: Model | None = None
     talkers: int | None = None
+    detector: FilePath | None = None
     gains: Sequence[float] | None = None
     noise: Any = None
     adapt: bool | None = None
@@ -60,10 +65,27 @@ class Options:
         return self.model is None and len(self.speakers or ()) < (self.talkers or 0) and not self.is_blind
 
     @property
+    def uses_networks(self) -> bool:
+        """On one microphone. Whoever sets an option of the factorial HMM gets that model alone."""
+        is_usual = self.preset in (None, "default") and all(own.front_end == FRONT_END for own in self.speakers or ())
+        return is_usual and not self._given((*OF_THE_HMM, "inference", "model"))
+
+    @property
+    def count(self) -> int | None:
+        """The number of outputs, unless the recording decides it."""
+        if self.is_blind or self.has_strangers:
+            return self.talkers
+        is_open = self.uses_networks and self.talkers is None and self.gains is None
+        return None if is_open else self.least_talkers
+
+    @property
+    def least_talkers(self) -> int:
+        return self.talkers or len((self.model or self).speakers or [None])
+
+    @property
     def for_arrays(self) -> list[str]:
         """The options given that, without speakers, only several microphones can use."""
-        given = [name for name in ("inference", *ONLY_BLIND) if getattr(self, name) is not None]
-        return given + ["preset"] * (self.preset not in (None, "default"))
+        return self._given(("inference", *ONLY_BLIND)) + ["preset"] * (self.preset not in (None, "default"))
 
     def span(self, label: str) -> Span:
         return Span.between(self.start, self.end, label)
@@ -71,13 +93,14 @@ class Options:
     def names(self) -> tuple[str, ...]:
         """Those of the outputs, or of the most that there can be before a count. This checks every option."""
         if self.is_blind:
+            self._check_detector()
             return blind_names(self._blind_talkers())
         speakers = self.enrolled()[0].speakers
         if self.has_strangers and speakers[0].front_end != FRONT_END:
             raise ModelError("to be found among other talkers, the speakers must be enrolled with the default preset")
         named = tuple(speaker.name for speaker in speakers)
         others = (name for name in blind_names(2 * MOST_TALKERS)[len(named) :] if name not in named)
-        return (*named, *others)[: self.talkers] if self.has_strangers else named
+        return (*named, *others)[: self.count or MOST_TALKERS]
 
     def inputs(self) -> list[Input]:
         """The files behind the speakers and the noise."""
@@ -125,7 +148,8 @@ class Options:
         if self.talkers not in (None, count):
             if self.model is not None or whole_number("talkers", self.talkers, 1, MOST_TALKERS) < count:
                 raise OptionError(f"talkers={self.talkers!r} does not match the {count} speakers; leave it out")
-            self._refuse((*ONLY_ENROLLED, "inference", "preset"), "needs every talker enrolled")
+            preset = ["preset"] * (self.preset != "default")
+            self._refuse(("gains", *OF_THE_HMM, "inference", *preset), "needs every talker enrolled")
         if self.preset is not None:
             choose("preset", self.preset, PRESETS)
         if (weight := self.likelihood_weight) is not None and not (isinstance(weight, Real) and 0 < weight <= 100):
@@ -137,6 +161,14 @@ class Options:
         candidate_count(self.candidates, None)
         self._check_gains(count)
         self._check_inference()
+        self._check_detector()
+
+    def _check_detector(self) -> None:
+        if self.detector is not None:
+            self._refuse(("model", "inference", *OF_THE_HMM, *ONLY_BLIND), "does not go with detector")
+            if not self.uses_networks or not isinstance(self.detector, str | PathLike):
+                raise OptionError(f"detector takes a name or a folder, under the default preset; got {self.detector!r}")
+            model_for(fspath(self.detector))
 
     def _check_gains(self, count: int) -> None:
         levels = list(self.gains) if isinstance(self.gains, Iterable) else []
@@ -158,9 +190,11 @@ class Options:
             raise OptionError('leave_one_out with inference "prior" would ignore the audio; choose another inference')
 
     def _refuse(self, options: Iterable[str], reason: str) -> None:
-        for option in options:
-            if getattr(self, option) is not getattr(Options, option):
-                raise OptionError(f"{option} {reason}; leave it out")
+        if given := self._given(options):
+            raise OptionError(f"{given[0]} {reason}; leave it out")
+
+    def _given(self, options: Iterable[str]) -> list[str]:
+        return [option for option in options if getattr(self, option) is not getattr(Options, option)]
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "leave_one_out", bool(self.leave_one_out))

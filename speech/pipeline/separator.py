@@ -85,15 +85,22 @@ class Separator:
         return Piece((sources + shares * (original - modelled)[:, microphones]).T, activity, levels)
 
 
-def surveyed(cue: Cue, source: Source, progress: bool) -> Iterator[Piece]:
-    """Lets the cue look at the whole recording at once, and then separates it as the pieces are asked for."""
-    count, only = -(-cue.framing.frame_count // cue.framing.frames), list[Block]()
+def passes_over(source: Source, framing: Framing, progress: bool, only: list[Block] | None = None) -> Passes:
+    """A recording of one block is read once, and that block is left in `only`."""
+    count, only = _block_count(framing), [] if only is None else only
 
     def passes(title: str) -> Iterable[Block]:
-        blocks = Cutter(cue.framing, source.channels, source.sample_rate).whole(source.pieces())
+        blocks = Cutter(framing, source.channels, source.sample_rate).whole(source.pieces())
         if count == 1 and not only:
             only.extend(blocks)
         return progress_bar(only or blocks, title, "blocks", progress, total=count)
+
+    return passes
+
+
+def surveyed(cue: Cue, source: Source, progress: bool) -> Iterator[Piece]:
+    """Lets the cue look at the whole recording at once, and then separates it as the pieces are asked for."""
+    only = list[Block]()
 
     def pieces() -> Iterator[Piece]:
         separator = Separator(cue, source.channels, source.sample_rate, only)
@@ -101,5 +108,9 @@ def surveyed(cue: Cue, source: Source, progress: bool) -> Iterator[Piece]:
             yield from separator.push(samples)
         yield from separator.finish()
 
-    cue.survey(passes)
-    return iter(progress_bar(pieces(), "Separating", "blocks", progress, total=count))
+    cue.survey(passes_over(source, cue.framing, progress, only))
+    return iter(progress_bar(pieces(), "Separating", "blocks", progress, total=_block_count(cue.framing)))
+
+
+def _block_count(framing: Framing) -> int:
+    return -(-framing.frame_count // framing.frames)

@@ -3,16 +3,18 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from speech.audio.blocks import Block, Framing
+from speech.audio.blocks import Block
 from speech.audio.framing import even_block
 from speech.audio.level import DB, unit_scale
 from speech.audio.recording import Source
 from speech.audio.resampling import bandwidth_between
+from speech.conversation.sharing import Sharing
 from speech.errors import ModelError, OptionError
-from speech.pipeline.masking import masked, measured
+from speech.pipeline.masking import Measures, masked, within_recording
 from speech.pipeline.options import Options
 from speech.pipeline.separator import Estimate, Passes
 from speech.presets import Preset
@@ -30,18 +32,32 @@ PAIRS_PER_BLOCK = 2**28
 CONTEXT_FRAMES = 32  # inferred on each side of a block and then dropped; the chains forget in fewer
 
 
+class View(NamedTuple):
+    """The frames of a block that lie within the recording, at the speakers' scale."""
+
+    first: int
+    spectrum: np.ndarray
+    frames: np.ndarray
+    kept: slice
+    steps: np.ndarray
+
+
 class VoiceCue:
     """What the options leave open comes from the model, and then from the preset."""
 
     grid: Grid | None = None
 
-    def __init__(self, options: Options, source: Source) -> None:
+    def __init__(
+        self, options: Options, source: Source, measures: Measures, cast: Cast, sharing: Sharing | None
+    ) -> None:
         model, preset = options.enrolled()
+        model = replace(model, speakers=cast.speakers or ())
         speakers, front_end = model.speakers, model.speakers[0].front_end
         self._options, self._model, self._front_end = options, model, front_end
-        self.cast = Cast(options.names(), tuple(speakers))
-        self._inference = options.inference or usual_inference(model, preset)
-        usual = usual_candidates(preset.candidates, self._inference, len(speakers), model.coupled)
+        self.cast, self._sharing = cast, sharing
+        together = model if sharing is None else replace(model, speakers=speakers[:2])
+        self._inference = options.inference or usual_inference(together, preset)
+        usual = usual_candidates(preset.candidates, self._inference, len(together.speakers), model.coupled)
         self._candidates = candidate_count(options.candidates, usual)
         reconstruction = options.reconstruction or model.reconstruction or preset.reconstruction
         self._reconstruct = reconstruction if callable(reconstruction) else RECONSTRUCTIONS[reconstruction]
@@ -52,52 +68,57 @@ class VoiceCue:
 
         gains_db = np.zeros(len(speakers)) if options.gains is None else np.array(list(options.gains), np.float64)
         self._gains = (gains_db - gains_db.max()) * DB
-        level, lead_in, frame_count = measured(source, front_end)
-        self._scale = unit_scale(level, self._gains) or 1.0
+        self._scale = unit_scale(measures.level, self._gains) or 1.0
         widest = max(min(speaker.states, self._candidates or speaker.states) for speaker in speakers)
         self._most_frames = int(np.clip(PAIRS_PER_BLOCK // widest**2, LEAST_BLOCK_FRAMES, MOST_BLOCK_FRAMES))
-        frames = even_block(frame_count, self._most_frames)
-        self.framing = Framing(front_end, frames, CONTEXT_FRAMES, CONTEXT_FRAMES, lead_in, frame_count=frame_count)
+        self.framing = measures.framing(front_end, even_block(measures.frame_count, self._most_frames), CONTEXT_FRAMES)
         self._adaptation: Adaptation | None = None
         self._steps: np.ndarray | None = None  # each frame's log gain, where the recording's level steps
 
     def survey(self, passes: Passes) -> None:
         def read(steps: np.ndarray | None) -> Iterator[np.ndarray]:
-            return (frames[kept] for frames, kept, _ in (self._frames(block, steps) for block in passes("Listening")))
+            return (own.frames[own.kept] for own in (self._view(block, steps) for block in passes("Listening")))
 
         if self._adapts:
             given = None if self._options.gains is None else self._gains
             self._adaptation, self._steps = adapted(self._model.speakers, given, self._noise, read)
 
     def estimate(self, block: Block) -> Estimate:
-        (frames, kept, steps), adaptation = self._frames(block, self._steps), self._adaptation
+        view, adaptation = self._view(block, self._steps), self._adaptation
         if adaptation is None:
-            masks, gains, noise = self._masks(frames, self._model.speakers, self._gains)[:, kept], self._gains, None
+            masks, gains, noise = self._masks(view, self._model.speakers, self._gains), self._gains, None
         else:
-            masks = self._adapted_masks(frames, kept, adaptation, adaptation.sounding_frames > self._most_frames)
+            masks = self._adapted_masks(view, adaptation, adaptation.sounding_frames > self._most_frames)
             gains, noise = adaptation.gains, adaptation.conditions.noise
-        levels = gains[:, None] - np.log(self._scale) + steps[kept]
-        return masked(block, masks, frames[kept], self._front_end, noise)._replace(levels=levels / DB)
+        if self._sharing is not None:
+            masks = self._sharing.refined(view.first, view.spectrum, gains, masks)
+        levels = gains[:, None] - np.log(self._scale) + view.steps[view.kept]
+        estimate = masked(block, masks[:, view.kept], view.frames[view.kept], self._front_end, noise)
+        return estimate._replace(levels=levels / DB)
 
-    def _frames(self, block: Block, steps: np.ndarray | None) -> tuple[np.ndarray, slice, np.ndarray]:
-        """The features of the block's frames that lie within the recording, those that are its own, and their steps."""
-        skipped = max(-block.first, 0)
-        spectrum = block.spectra[0, skipped : self.framing.frame_count - block.first]
-        own = np.zeros(len(spectrum)) if steps is None else steps[block.first + skipped :][: len(spectrum)]
-        frames = self._front_end.features(spectrum * (self._scale * np.exp(-own[:, None])))[:, : self._features]
-        return frames.astype(np.float32), slice(block.kept.start - skipped, block.kept.stop - skipped), own
+    def _view(self, block: Block, steps: np.ndarray | None) -> View:
+        first, spectrum, kept = within_recording(block)
+        own = np.zeros(len(spectrum)) if steps is None else steps[first:][: len(spectrum)]
+        spectrum = spectrum * (self._scale * np.exp(-own[:, None]))
+        frames = self._front_end.features(spectrum)[:, : self._features].astype(np.float32)
+        return View(first, spectrum.astype(np.complex64), frames, kept, own)
 
-    def _adapted_masks(self, frames: np.ndarray, kept: slice, adaptation: Adaptation, refit: bool) -> np.ndarray:
+    def _adapted_masks(self, view: View, adaptation: Adaptation, refit: bool) -> np.ndarray:
         reticence = adaptation.reticence
         if refit:
-            adaptation.follow(frames)
-        masks = self._masks(frames, *adaptation.heard())[:, kept]
-        adaptation.settle(frames[kept], masks)
+            adaptation.follow(view.frames)
+        masks = self._masks(view, *adaptation.heard())
+        adaptation.settle(view.frames[view.kept], masks[:, view.kept])
         # The block that shows the talkers to take turns is separated again in that light. This can happen only once.
         shown = adaptation.reticence > reticence + 0.5
-        return self._adapted_masks(frames, kept, adaptation, True) if shown else masks
+        return self._adapted_masks(view, adaptation, True) if shown else masks
 
-    def _masks(self, frames: np.ndarray, speakers: Sequence[Speaker], gains: np.ndarray) -> np.ndarray:
+    def _masks(self, view: View, speakers: Sequence[Speaker], gains: np.ndarray) -> np.ndarray:
+        if self._sharing is None:
+            return self._inferred(view.frames, speakers, gains)
+        return self._sharing.masks(view.first, view.frames, speakers, gains, self._inferred)
+
+    def _inferred(self, frames: np.ndarray, speakers: Sequence[Speaker], gains: np.ndarray) -> np.ndarray:
         model = replace(self._model, speakers=speakers)
         beliefs = model.beliefs(frames, gains, self._inference, self._candidates, self._options.leave_one_out)
         masks = np.asarray(self._reconstruct(frames, model.speakers, gains, beliefs), np.float32)

@@ -1,6 +1,7 @@
-"""A recording and nothing else. The voices are synthetic, and the network has never heard them."""
+"""A recording and nothing else. The voices are synthetic, and the networks have never heard them."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import soxr
 
 import pgm
 import speech
-from speech.conversation import listener
+from speech.conversation import pyannote
 from speech.models import turns
 
 RATE = 16_000
@@ -61,9 +62,10 @@ def test_the_voices_serve_the_next_recording(out, sources, tmp_path, mean_sdr):
 
 
 def test_an_enrolled_talker_comes_first_and_the_other_is_learned(tracks, voices, voice_audio):
-    mixed = speech.separate(tracks.sum(axis=0), sample_rate=RATE, speakers=voices[1:], talkers=2)
+    mixed = speech.separate(tracks.sum(axis=0), sample_rate=RATE, speakers=voices[1:])
     assert mixed.names == ("ljspeech", "talker2")
     assert snr(tracks[::-1], mixed.sources) > 12
+    assert speech.separate(tracks.sum(axis=0), sample_rate=RATE, speakers=voices[1:], talkers=1).names == ("ljspeech",)
     with pytest.raises(speech.AudioError, match="nobody sounds like 'john'"):
         speech.separate(voice_audio[1][: 30 * RATE], sample_rate=RATE, speakers=voices[:1], talkers=2)
     with pytest.raises(speech.OptionError, match="gains needs every talker enrolled"):
@@ -82,6 +84,33 @@ def test_other_rates_and_a_later_start(tracks, rate):
     part = speech.separate(resampled.sum(axis=0), sample_rate=rate, start=10)
     assert snr(resampled[:, 10 * rate :], part.sources) > 12
     assert 10 <= part.turns[0].start < 11
+
+
+@pytest.mark.slow
+def test_pyannote_finds_the_same_turns_from_the_hub_and_from_a_folder(tracks, tmp_path):
+    pytest.importorskip("onnxruntime")
+    from huggingface_hub import hf_hub_download
+
+    try:
+        hf_hub_download(pyannote.REPOSITORY, pyannote.FILE, local_dir=tmp_path)
+    except OSError as error:
+        pytest.skip(f"needs the Hugging Face hub: {error}")
+    hub, own = (speech.separate(tracks.sum(axis=0), sample_rate=RATE, detector=own) for own in ("pyannote", tmp_path))
+    assert hub.turns == own.turns and snr(tracks, hub.sources) > 12
+    assert any(turn.talker == 1 and abs(turn.start - 34.5) < 0.3 for turn in hub.turns)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"detector": "silero"}, "a folder that holds"),
+        ({"detector": 3}, "a name or"),
+        ({"detector": "pyannote", "latency": 1}, "does not go"),
+    ],
+)
+def test_a_bad_detector_is_explained(options, message):
+    with pytest.raises(speech.OptionError, match=message):
+        speech.separate(np.zeros(RATE), sample_rate=RATE, **options)
 
 
 def test_a_loud_hum_is_no_talker(tracks):
@@ -109,9 +138,86 @@ def test_what_is_not_speech_has_no_talker(sound, tmp_path):
     assert not list(tmp_path.glob("*.wav"))
 
 
-def test_talkers_who_are_never_alone_are_refused_with_the_remedy(voice_audio):
-    with pytest.raises(speech.AudioError, match=r"mostly speak at once.*speech\.enroll"):
-        speech.separate(sum(own[: 10 * RATE] / own.std() for own in voice_audio), sample_rate=RATE)
+@pytest.fixture(scope="module")
+def at_once(voice_audio):
+    return np.array([0.05 * own[30 * RATE : 45 * RATE] / own.std() for own in voice_audio])
+
+
+@pytest.mark.parametrize("talkers", [None, 2])
+def test_two_who_are_never_alone_are_parted_and_each_stays_on_a_track(at_once, talkers):
+    both = speech.separate(at_once.sum(axis=0), sample_rate=RATE, talkers=talkers)
+    tracks = max(both.sources, both.sources[::-1], key=lambda own: snr(at_once, own))
+    assert min(map(snr, np.split(at_once, 5, axis=1), np.split(tracks, 5, axis=1))) > 8
+    assert snr(at_once.sum(axis=0), both.sources.sum(axis=0)) > 30  # all but the offset
+    assert [own.name for own in both.speakers] == ["talker1", "talker2"]
+
+
+def test_one_of_two_who_are_never_alone_may_be_named(at_once, voices):
+    for named, order in (voices[:1], [0, 1]), (voices[1:], [1, 0]):
+        assert snr(at_once[order], speech.separate(at_once.sum(axis=0), sample_rate=RATE, speakers=named).sources) > 8
+
+
+def test_three_who_are_never_alone_are_refused_with_the_remedy(at_once):
+    with pytest.raises(speech.AudioError, match=r"of the 3 talkers can be heard alone.*speech\.enroll"):
+        speech.separate(at_once[:, : 4 * RATE].sum(axis=0), sample_rate=RATE, talkers=3)
+
+
+def test_the_networks_improve_on_the_factorial_hmm_across_blocks(at_once, voices):
+    default, hmm = (
+        speech.separate(at_once.sum(axis=0), sample_rate=RATE, speakers=voices, reconstruction=own).sources
+        for own in (None, "blend")
+    )
+    assert snr(at_once, default) > snr(at_once, hmm) + 2
+
+
+def test_enrolled_talkers_who_take_turns_are_silent_between_them(tracks, voices):
+    hiss = 0.005 * np.random.default_rng(0).normal(size=len(SECONDS))
+    named = speech.separate(tracks.sum(axis=0) + hiss, sample_rate=RATE, speakers=voices[::-1])
+    assert named.names == ("ljspeech", "john") and named.levels.shape == (2, 40)
+    assert snr(tracks[::-1], named.sources) > 14
+    assert np.median(np.abs(named.sources[0, (SECONDS % 10 > 1) & (SECONDS % 10 < 4)])) < 1e-12
+    assert named.sources[:, (SECONDS % 10 > 9.6) & (SECONDS % 10 < 9.9)].sum(axis=0).std() < hiss.std() / 2
+
+
+def test_a_noise_that_starts_on_the_way_is_no_new_talker(tracks):
+    hiss = 0.01 * np.random.default_rng(0).normal(size=len(SECONDS)) * (SECONDS > 20)
+    assert speech.separate(tracks.sum(axis=0) + hiss, sample_rate=RATE).names == ("talker1", "talker2")
+
+
+def test_a_track_that_only_the_count_reveals_replaces_no_file(tracks, voices, tmp_path):
+    soundfile.write(tmp_path / "talk.flac", tracks.sum(axis=0), RATE)
+    (earlier := tmp_path / "talk" / "talker2.wav").parent.mkdir()
+    earlier.write_text("an earlier result")
+    with pytest.raises(speech.OutputError, match=r"talker2\.wav already exists"):
+        speech.separate(tmp_path / "talk.flac", speakers=voices[:1], output=earlier.parent)
+    with pytest.raises(speech.OutputError, match=r"talker2\.wav already exists"):
+        speech.separate_all([tmp_path / "talk.flac"], speakers=voices[:1], output=tmp_path, n_jobs=1)
+    assert list(earlier.parent.iterdir()) == [earlier] and earlier.read_text() == "an earlier result"
+
+
+@pytest.fixture(scope="module")
+def absent(voice_audio):
+    return speech.enroll(voice_audio[1][: 20 * RATE], sample_rate=24_000, name="child")
+
+
+def test_a_named_talker_who_is_absent_gets_silence_and_a_stranger_still_a_track(tracks, voices, absent):
+    with pytest.warns(speech.AudioWarning, match="sounds like 'child', so that track is silent"):
+        some = speech.separate(tracks.sum(axis=0), sample_rate=RATE, speakers=[absent, voices[1]])
+    assert some.names == ("child", "ljspeech", "talker3")
+    assert np.abs(some.sources[0]).max() < 1e-12 and snr(tracks[::-1], some.sources[1:]) > 12
+
+
+def test_a_batch_spares_the_turns_and_outlives_a_track_of_another_count(tracks, tmp_path):
+    soundfile.write(tmp_path / "talk.flac", tracks.sum(axis=0), RATE)
+    run = partial(speech.separate_all, [tmp_path / "talk.flac"], output=tmp_path, n_jobs=1)
+    (edited := tmp_path / "talk" / "talk-talker1+talker2.rttm").parent.mkdir()
+    edited.write_text("edited")
+    with pytest.raises(speech.OutputError, match=r"rttm already exists"):
+        run()
+    soundfile.write(edited.with_name("talker3.wav"), tracks[0], RATE)
+    with pytest.warns(speech.AudioWarning, match=r"left from another are .*talker3\.wav"):
+        run(overwrite=True)
+    assert run() == [edited.parent]
 
 
 def test_a_batch_of_uncounted_recordings_is_not_done_twice(tracks, tmp_path):
@@ -133,12 +239,3 @@ def test_the_graph_weighs_each_sequence_of_casts_as_the_manual_says():
         switches = sum(len({*a} ^ {*b}) for a, b in itertools.pairwise(casts))
         total += np.exp(log) * turns.SWITCH**switches * (1 - turns.SWITCH) ** (4 - switches)
     assert pgm.infer(turns.turn_taking(evidence)).log_z == pytest.approx(np.log(total), abs=1e-5)
-
-
-def test_the_network_needs_only_its_context_and_is_the_same_in_torch(tracks):
-    frames, edge = listener.FRONT_END.analyse(20 * tracks[0, : 4 * RATE])[:240], listener.CONTEXT_FRAMES // 2
-    whole, part = (listener.listen(own, listener.trained())[1] for own in (frames, frames[40:200]))
-    np.testing.assert_allclose(part[edge:-edge], whole[20:100][edge:-edge], atol=1e-4)
-    torch = pytest.importorskip("torch")
-    weights = {name: torch.tensor(own) for name, own in listener.trained().items()}
-    np.testing.assert_allclose(listener.listen(torch.tensor(frames), weights, torch)[1], whole, atol=1e-4)

@@ -125,7 +125,7 @@ def test_names_need_not_be_utf_8(recordings, voices, mixture):
     name = os.fsdecode(b"caf\xe9")
     Path(f"{name}.wav").hardlink_to("mix.wav")
     voices[0].save("john.npz")
-    arguments = ["separate", f"{name}.wav", "-s", "john.npz", "-o", name, "--report", "--no-adapt"]
+    arguments = ["separate", f"{name}.wav", "-s", "john.npz", "-o", name, "--report", "--no-adapt", "--talkers=1"]
     start = [sys.executable, "-c", "from speech.cli import main; main()"]
     printed = subprocess.check_output([*start, *arguments], env=os.environ | {"PYTHONIOENCODING": "utf-8:strict"})
     assert printed == b"caf\xe9/john.wav\n"

@@ -38,8 +38,7 @@ def usual(run, clean):
     return snr(clean, run(clean.sum(axis=0)).sources)
 
 
-def test_the_demo_separates_and_renews_only_its_own_folder(command, speakers, clean, monkeypatch):
-    monkeypatch.setattr(demo, "enroll", lambda _, name, progress: speakers[demo.VOICES.index(name)])  # as it would
+def test_the_demo_separates_and_renews_only_its_own_folder(command):
     Path("speech-demo").mkdir()
     Path("speech-demo/john.wav").write_text("from an earlier run")
     assert "already exists" in command("demo -o speech-demo")[2]
@@ -47,9 +46,10 @@ def test_the_demo_separates_and_renews_only_its_own_folder(command, speakers, cl
     assert code == 0
     printed = [float(db) for db in re.findall(r"SDR (\S+) dB", output)]
     written = [soundfile.read(f"speech-demo/{voice}.wav")[0] for voice in demo.VOICES]
-    assert printed == pytest.approx(list(map(speech.sdr, clean, written)), abs=0.051)
+    assert printed == pytest.approx(list(map(speech.sdr, demo.conversation(), written)), abs=0.051)
     assert min(printed) > 8
     assert "from 0.0 dB in the mixture" in output
+    assert speech.load("speech-demo/john.npz").name == "john"
 
 
 def test_the_outputs_keep_the_talkers_levels(usual):

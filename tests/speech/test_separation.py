@@ -1,6 +1,7 @@
 """`speech.separate`, on the synthetic voices."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -69,6 +70,7 @@ def test_outputs_follow_the_order_of_the_speakers(run, voices, mixture):
 
 def test_true_gains_help_and_only_their_difference_matters(run, sources, mean_sdr):
     unequal = sources * [[1], [0.25]]
+    run = partial(run, reconstruction="blend")
     told = run(unequal.sum(axis=0), gains=(0, -12))
     assert mean_sdr(unequal, told) > mean_sdr(unequal, run(unequal.sum(axis=0), gains=(-12, 0))) + 2
     np.testing.assert_array_equal(run(unequal.sum(axis=0), gains=np.array([6, -6])), told)
@@ -77,6 +79,7 @@ def test_true_gains_help_and_only_their_difference_matters(run, sources, mean_sd
 @pytest.mark.parametrize("rate", [RATE, 44100])
 def test_blocks_leave_no_seams(run, mixture, monkeypatch, rate):
     audio = soxr.resample(mixture, RATE, rate)
+    run = partial(run, reconstruction="blend")  # the splitter looks at all of a block
     whole = run(audio, sample_rate=rate, adapt=False)
     monkeypatch.setattr(voice_cue, "MOST_BLOCK_FRAMES", 25)
     assert np.std(run(audio, sample_rate=rate, adapt=False) - whole) < 1e-3 * np.std(whole)
@@ -164,8 +167,7 @@ def test_outputs_have_the_inputs_length(run, mixture, length, rate):
         ({"gains": (0, float("nan"))}, "2 levels"),
         ({"gains": 6}, "2 levels"),
         ({"likelihood_weight": -1}, "above 0"),
-        ({"speakers": None}, "speech.enroll"),
-        ({"speakers": None, "talkers": 2}, "one channel.*speech.enroll"),
+        ({"speakers": None, "talkers": 3}, "one channel.*speech.enroll"),
         ({"latency": 1}, "latency is for blind separation"),
         ({"speakers": ["a.npz", "b.npz"]}, "speech.load"),
         ({"speakers": None, "model": "fhmm"}, "takes a speech.Model"),
