@@ -117,14 +117,25 @@ def test_bad_previews(talk, voices, options, message):
         speech.separate(talk, speakers=voices, **options)
 
 
+def peak_memory(talk, folder, repeats, **options):
+    soundfile.write(folder / "long.wav", np.tile(soundfile.read(talk)[0], repeats), 44100)
+    tracemalloc.start()
+    speaker = speech.enroll(folder / "long.wav", segments=[(18 * repeats - 3, 18 * repeats - 1)])
+    speech.separate(folder / "long.wav", speakers=[speaker], output=folder / "out", overwrite=True, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
 @pytest.mark.slow
-def test_memory_does_not_grow_with_the_recording(talk, voices, tmp_path):
-    peaks = []
-    for repeats in (1, 2, 8):  # the first also loads and compiles
-        soundfile.write(tmp_path / "long.wav", np.tile(soundfile.read(talk)[0], repeats), 44100)
-        tracemalloc.start()
-        speaker = speech.enroll(tmp_path / "long.wav", segments=[(18 * repeats - 3, 18 * repeats - 1)])
-        speech.separate(tmp_path / "long.wav", speakers=[speaker], output=tmp_path / "out", overwrite=True)
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
+def test_finding_the_turns_takes_no_more_memory_an_hour_than_the_manual_says(talk, tmp_path):
+    # With no stranger, whose enrolment grows until it has three minutes.
+    _, short, long = (peak_memory(talk, tmp_path, repeats, talkers=1) for repeats in (1, 10, 20))
+    assert long - short < 0.3e9 * 10 * 18 / 3600
+
+
+@pytest.mark.slow
+def test_the_factorial_hmms_memory_does_not_grow_with_the_recording(talk, tmp_path):
+    # The first also loads and compiles.
+    peaks = [peak_memory(talk, tmp_path, repeats, reconstruction="blend") for repeats in (1, 2, 8)]
     assert peaks[2] < 1.2 * peaks[1]

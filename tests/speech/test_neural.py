@@ -30,7 +30,7 @@ def test_it_beats_its_factorial_hmm_and_survives_its_file(model, sources, mixtur
         return speech.separate(mixture, sample_rate=RATE, **options).sources
 
     out = separated(model=model)
-    assert mean_sdr(sources, out) > mean_sdr(sources, separated(speakers=model.speakers)) + 0.5
+    assert mean_sdr(sources, out) > mean_sdr(sources, separated(speakers=model.speakers, reconstruction="blend")) + 0.5
     assert mean_sdr(sources, separated(model=model, reconstruction=model.reconstruction.plain)) > 4
     np.testing.assert_array_equal(separated(model=speech.load(model.save(tmp_path / "pair.npz"))), out)
 

@@ -113,10 +113,11 @@ def test_a_dead_or_duplicated_channel_is_named_and_left_out(scene, blind, usual,
 
 
 @pytest.mark.parametrize("kind", [None, "silent", "hiss", "copy"])
-def test_one_microphone_asks_for_enrolment(scene, blind, kind):
+def test_one_microphone_separates_by_voice_and_refuses_an_arrays_options(scene, blind, kind):
     mono = scene[0][:, 0] if kind is None else np.column_stack([scene[0][:, 0], spoiled_channels(scene[0])[kind]])
-    with pytest.raises(speech.AudioError, match=r"one (live )?channel.*enrol"):
-        blind(mono)
+    assert len(blind(mono).speakers) == 2
+    with pytest.raises(speech.AudioError, match=r"one (live )?channel"):
+        blind(mono, mic_spacing=0.1)
 
 
 def test_a_track_for_each_talker_loses_nobody_in_their_pauses(talk, blind, worst_snr):
@@ -151,10 +152,9 @@ CODECS = pytest.mark.parametrize(("container", "codec"), [("ipod", "aac"), ("mp3
 
 @CODECS
 @pytest.mark.parametrize("panning", [[0.9, 0.3], [0.6, -0.8]])
-def test_mono_that_was_panned_and_coded_asks_for_enrolment(talk, encode, tmp_path, container, codec, panning):
+def test_mono_that_was_panned_and_coded_is_separated_by_voice(talk, encode, tmp_path, container, codec, panning):
     encode(tmp_path / "panned", 0.05 * talk(2, 4).sum(axis=0)[:, None] * panning, RATE, container, codec)
-    with pytest.raises(speech.AudioError, match=r"has one (live )?channel.*enrol"):
-        speech.separate(tmp_path / "panned", talkers=2)
+    assert len(speech.separate(tmp_path / "panned", talkers=2).speakers) == 2
 
 
 @CODECS
