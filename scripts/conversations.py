@@ -53,7 +53,7 @@ class Company:
         kept = [1 + np.searchsorted(np.cumsum(list(map(len, own))), ENROLMENT) for own in voices]
         enrolments = [np.concatenate(own[:n]) for own, n in zip(voices, kept, strict=True)]
         queues = [own[n:] for own, n in zip(voices, kept, strict=True)]
-        tracks, speaking = _taking_turns(queues, RATE * (120, 60, 120, 30)[seed // 10 % 4], bool(seed % 2), rng)
+        tracks, speaking = taking_turns(queues, RATE * (120, 60, 120, 30)[seed // 10 % 4], bool(seed % 2), rng)
         tracks *= 0.05 * np.exp(DB * rng.uniform(-4, 4, (count, 1)))
         noise = np.resize(sounds.hiss(2**18, rng), tracks.shape[1]) * 0.05 * np.exp(DB * rng.uniform(-35, -20))
         rt60 = rng.uniform(0.25, 0.7)
@@ -72,7 +72,7 @@ class Company:
         return Conversation(mixture, tracks[heard], speaking[heard], [enrolments[k] for k in np.flatnonzero(heard)])
 
 
-def _taking_turns(
+def taking_turns(
     queues: list[list[np.ndarray]], length: int, moving: bool, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     count = len(queues)

@@ -19,6 +19,12 @@ class Framing(NamedTuple):
     lead_in: int = 0  # samples of silence before the recording, which shift every frame
     centred: bool = False  # whether each block's spectra are taken without the channels' offsets
     frame_count: int = 0  # of the whole recording; 0 for a stream
+    stride: int = 1  # the owners of slots are inferred in every so many bins, since neighbours say the same
+
+    @property
+    def frequencies(self) -> np.ndarray:
+        """Those of the bins in `Block.spectrum`."""
+        return modelled_frequencies(self.stft)[:: self.stride]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +45,21 @@ class Block:
 
     @cached_property
     def spectrum(self) -> np.ndarray:
-        """(F, D, T): each bin's vectors, in the band that the models of place cover."""
-        bins = len(modelled_frequencies(self.framing.stft))
-        return np.ascontiguousarray(self.spectra[..., :bins].transpose(2, 0, 1), np.complex128)
+        """(F, D, T): each bin's vectors, in the bins that the models of place cover."""
+        bins = slice(0, len(modelled_frequencies(self.framing.stft)), self.framing.stride)
+        return np.ascontiguousarray(self.spectra[..., bins].transpose(2, 0, 1), np.complex128)
 
     @cached_property
     def whole(self) -> np.ndarray:
         """(T,): whether a frame is clear of digital silence, and of the recording's ends."""
         stft = self.framing.stft
         return np.convolve(~self._sounding_hops, np.ones(stft.window_length // stft.hop), "valid") == 0
+
+    @property
+    def seconds(self) -> np.ndarray:
+        """(T,): the middle of each frame, in the recording."""
+        stft = self.framing.stft
+        return (stft.frame_centres(len(self.whole)) + self.first * stft.hop - self.framing.lead_in) / stft.sample_rate
 
     @property
     def fresh(self) -> slice:
@@ -64,4 +76,4 @@ class Block:
         rows = self.samples.T.astype(np.float64, order="C")
         recorded = self._sounding_hops.repeat(self.framing.stft.hop) & rows.any(axis=0)
         rows -= (rows @ recorded)[:, None] / max(recorded.sum(), 1)
-        return rows * recorded
+        return (rows * recorded).astype(np.float32)

@@ -32,7 +32,7 @@ class Source:
     sample_rate: int
     length: int
     weights: np.ndarray  # (C, D): a downmix, or a choice of microphones
-    offset: float = 0.0  # the constant that cheap recorders add. It is inaudible, but would count as sound
+    offset: float | np.ndarray = 0.0  # the constants that cheap recorders add: inaudible, but they count as sound
 
     @property
     def channels(self) -> int:

@@ -54,7 +54,7 @@ def separate(
         ),
     ] = None,
     model: Annotated[Path | None, Option("--model", "-m", help="A trained model, in place of the speakers.")] = None,
-    talkers: Annotated[int | None, Option(help="How many speak, if you know. An array needs it.")] = None,
+    talkers: Annotated[int | None, Option(help="How many speak, if you know.")] = None,
     detector: Annotated[
         str | None, Option(help="pyannote, or a folder with that model: it hears real meetings better.")
     ] = None,
@@ -79,8 +79,9 @@ def separate(
     reconstruction: Annotated[str | None, Option(help="blend, mmse, map or soft-mask.")] = None,
     candidates: Annotated[str | None, Option(help="States paired per talker and frame, or all.")] = None,
     likelihood_weight: Annotated[float | None, Option(help="The factor on the log-likelihood.")] = None,
-    mic_spacing: Annotated[float | None, Option(help="Blind: the array's width in metres, if known.")] = None,
+    mic_spacing: Annotated[float | None, Option(help="The array's width in metres, if known.")] = None,
     latency: Annotated[float | None, Option(help="Blind: work block-online, this many seconds behind.")] = None,
+    dereverberate: Annotated[bool, Option("--dereverberate", help="With an array: leave out the room's echoes.")] = False,
     report: Annotated[
         bool, Option("--report", help="Also write report.html, a page with spectrograms, masks and players.")
     ] = False,

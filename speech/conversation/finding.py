@@ -8,7 +8,7 @@ import numpy as np
 import pgm
 from speech.audio.level import runs_of
 from speech.conversation.counting import clues_between, log_odds_apart, timbres_in
-from speech.conversation.hearing import STEPS_A_SECOND, Heard
+from speech.conversation.hearing import LEAST_SECONDS, STEPS_A_SECOND, Heard
 from speech.conversation.naming import prior_log_odds_apart
 from speech.models.turns import turn_taking
 from speech.networks.layers import unit
@@ -17,7 +17,6 @@ from speech.support.talkers import MOST_TALKERS
 WINDOW_STEPS, SHORTEST_WINDOW = 24, 6  # of one talker alone, which are clustered for a start
 MOST_WINDOWS, FIRST_VOICES = 3000, 16
 SURELY_SAME, ROUGHNESS = 0.07, 0.1  # how far a voice's cosine strays from 1: always, and over the seconds heard
-LEAST_SECONDS = 1.5
 BAND_STEPS, CONTEXT_STEPS = 2048, 32
 
 
@@ -48,15 +47,15 @@ def alone(speaks: np.ndarray) -> np.ndarray:
     return speaks * (1 - (speaks.sum(axis=1, keepdims=True) - speaks)).clip(0)
 
 
-def who_speaks(heard: Heard, talkers: int | None, known: np.ndarray) -> np.ndarray:
+def who_speaks(heard: Heard, talkers: int | None, known: np.ndarray, margin: float = 0.0) -> np.ndarray:
     """(T, K) probabilities, with the talkers in the order in which they are first heard alone.
 
-    K is `talkers`, or else the most at which all differ. There are fewer if fewer are ever heard alone, or if the
-    (N, E) `known` voices are as many as `talkers` and not all are there.
+    K is `talkers`, or else the most at which all differ, with log odds over `margin`. There are fewer if fewer are ever
+    heard alone, or if the (N, E) `known` voices are as many as `talkers` and not all are there.
     """
     is_fixed = (talkers or 0) > len(known)
     for speaks, _, _, log_odds in guesses(heard, min((talkers or len(known)) + 2, MOST_TALKERS), known):
-        if speaks.shape[1] <= (talkers or MOST_TALKERS) and (is_fixed or log_odds > 0):
+        if speaks.shape[1] <= (talkers or MOST_TALKERS) and (is_fixed or log_odds > margin):
             return speaks[:, np.argsort((alone(speaks) > 0.5).argmax(axis=0))]
     return np.zeros((len(heard.voices), 0), np.float32)
 

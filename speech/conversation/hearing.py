@@ -10,6 +10,8 @@ from speech.networks.listener import listen
 STEP_FRAMES = 2 * FRAMES_PER_OUTPUT
 STEPS_A_SECOND = FRONT_END.sample_rate / (STEP_FRAMES * FRONT_END.hop)
 CEPSTRA = 80
+LEAST_SECONDS = 1.5  # from which a voice can be learned
+AT_ONCE = 0.6  # from this much overlap for each second of one voice alone, the talkers do not take turns
 
 
 class Heard(NamedTuple):
@@ -20,6 +22,14 @@ class Heard(NamedTuple):
     @property
     def is_solo(self) -> np.ndarray:
         return self.by_count.argmax(axis=1) == 1
+
+    @property
+    def is_spoken(self) -> bool:
+        return bool(np.count_nonzero(self.by_count.argmax(axis=1)) > LEAST_SECONDS * STEPS_A_SECOND)
+
+    @property
+    def is_at_once(self) -> bool:
+        return self.is_spoken and bool(np.sum(self.by_count.argmax(axis=1) == 2) > AT_ONCE * self.is_solo.sum())
 
 
 def heard_in(frames: np.ndarray, kept: slice) -> Heard:

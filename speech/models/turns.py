@@ -18,17 +18,30 @@ def turn_taking(evidence: np.ndarray) -> pgm.FactorGraph:
         evidence: (T, 3 + K): the log probabilities that nobody, one talker and several speak in each step, and then
             the cosine between the step's voice and each talker's.
     """
+    add_turns(g := pgm.FactorGraph(), cast_logs(evidence))
+    return g
+
+
+def casts_of(talkers: int) -> np.ndarray:
+    """(2^K, K): who speaks in each joint state."""
+    return np.array(list(product((0, 1), repeat=talkers)), np.float32)
+
+
+def cast_logs(evidence: np.ndarray) -> np.ndarray:
+    """(T, 2^K)"""
     by_count, likeness = evidence[:, :3], evidence[:, 3:]
-    steps, talkers = likeness.shape
-    casts = np.array(list(product((0, 1), repeat=talkers)), np.float32)
+    casts = casts_of(likeness.shape[1])
     counts = casts.sum(axis=1).astype(int)
     # Voices say who speaks and not how many, so the best cast of each size counts as 0.
     best = np.pad(-np.sort(-likeness).cumsum(axis=1), ((0, 0), (1, 0)))
     logs = by_count[:, counts.clip(max=2)] + VOICE_WEIGHT * (likeness @ casts.T - best[:, counts])
+    return logs + CROWDING[counts.clip(max=3)]
 
-    g = pgm.FactorGraph()
-    speaks = g.variable("speaks", 2, shape=(steps, talkers))
-    g.factor(speaks[:-1], speaks[1:], table=[[1 - SWITCH, SWITCH], [SWITCH, 1 - SWITCH]], name="durations")
-    table = (logs + CROWDING[counts.clip(max=3)]).reshape(steps, *[2] * talkers)
-    g.factor(*(speaks[:, k] for k in range(talkers)), log_table=table, name="heard")
-    return g
+
+def add_turns(g: pgm.FactorGraph, logs: np.ndarray, inertia: float = 1.0) -> pgm.Variable:
+    """The chains, with the groups "durations", to the power `inertia`, and "heard", from the (T, 2^K) logs."""
+    steps, talkers = len(logs), logs.shape[1].bit_length() - 1
+    speaks, moves = g.variable("speaks", 2, shape=(steps, talkers)), [[1 - SWITCH, SWITCH], [SWITCH, 1 - SWITCH]]
+    g.factor(speaks[:-1], speaks[1:], log_table=inertia * np.log(moves), name="durations")
+    g.factor(*(speaks[:, k] for k in range(talkers)), log_table=logs.reshape(steps, *[2] * talkers), name="heard")
+    return speaks

@@ -16,11 +16,13 @@ from speech.pipeline.delivery import Delivery
 from speech.pipeline.masking import measured
 from speech.pipeline.options import Options
 from speech.pipeline.places import PlaceCue
+from speech.pipeline.planning import planned
 from speech.pipeline.separator import Cue, surveyed
+from speech.pipeline.slides import SlidesCue
 from speech.pipeline.voices import VoiceCue
 from speech.results.gathering import Cast, Gathering
 from speech.results.separation import Separation
-from speech.spatial.channels import NoArray, microphones_of
+from speech.spatial.channels import NoArray, TooShort, microphones_of
 from speech.speakers.model import Model
 from speech.speakers.reconstruction import Reconstruction
 from speech.speakers.speaker import Speaker
@@ -45,6 +47,7 @@ def separate(
     likelihood_weight: float | None = None,
     mic_spacing: float | None = None,
     latency: float | None = None,
+    dereverberate: bool = False,
     start: Time | None = None,
     end: Time | None = None,
     output: FilePath | None = None,
@@ -114,16 +117,27 @@ def separated(mixture: Audio, options: Options, delivery: Delivery, progress: bo
         ) from error
 
 
+def _array_cue_for(mixture: Audio, span: Span, options: Options, progress: bool) -> tuple[Source, Cue]:
+    source = microphones_of(mixture, options.sample_rate, span, options.count)
+    if options.preset == "paper":
+        return source, SlidesCue(options, source)
+    if options.latency is not None:
+        return source, PlaceCue.online(options, source.channels, source.sample_rate, source.length)
+    return source, planned(options, source, progress)
+
+
 def _cue_for(mixture: Audio, span: Span, options: Options, progress: bool) -> tuple[Source, Cue]:
     no_array = ""
-    if options.is_blind and options.talkers is not None and options.detector is None:
+    if options.may_use_array:
         try:
-            source = microphones_of(mixture, options.sample_rate, span, options.talkers)
-            return source, PlaceCue(options, source.channels, source.sample_rate, source.length)
+            return _array_cue_for(mixture, span, options, progress)
         except NoArray as error:
             if options.for_arrays:
                 raise
-            (no_array,) = error.args
+            no_array = error.args[0] if options.is_blind and options.talkers else ""
+        except TooShort:
+            if options.for_arrays or (options.is_blind and options.talkers):
+                raise
     source = downmixed(mixture, options.sample_rate, span)
     if not options.uses_networks:
         speakers = tuple(options.enrolled()[0].speakers)

@@ -1,7 +1,6 @@
 """Who is in a recording from one microphone: the talkers' count, turns and voices, as far as they were not given."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,17 +10,17 @@ from speech.audio.files import files_among
 from speech.audio.level import active_level
 from speech.audio.recording import Source, label_of
 from speech.audio.resampling import bandwidth_between
-from speech.conversation.finding import LEAST_SECONDS, alone, who_speaks
-from speech.conversation.hearing import STEP_FRAMES, STEPS_A_SECOND, Heard, heard_in
-from speech.conversation.naming import USUAL_LIKENESS, matched, voice_in, voice_of
+from speech.conversation.finding import alone, who_speaks
+from speech.conversation.hearing import LEAST_SECONDS, STEP_FRAMES, Heard
+from speech.conversation.naming import USUAL_LIKENESS, voice_in
 from speech.conversation.parting import WINDOW_FRAMES, parted
-from speech.conversation.pyannote import log_counts
 from speech.conversation.sharing import Sharing
 from speech.errors import AudioError
 from speech.networks.layers import FRONT_END, unit
-from speech.networks.listener import CONTEXT_FRAMES, VOICE
+from speech.pipeline.listening import heard_over, listening_framing
 from speech.pipeline.masking import Measures
 from speech.pipeline.options import Options
+from speech.pipeline.roll import Roll
 from speech.pipeline.separator import passes_over
 from speech.results.gathering import Cast
 from speech.results.turns import Turn, turns_of
@@ -31,9 +30,7 @@ from speech.support.notices import tell
 from speech.support.outputs import fingerprint
 from speech.support.talkers import ENROL
 
-BLOCK_FRAMES = 5 * WINDOW_FRAMES
 MOST_ENROLMENT_FRAMES, RUN_FRAMES = 11_000, 250  # three minutes, taken evenly in runs of 4 s
-AT_ONCE = 0.6  # from this much overlap for each second of one voice alone, the talkers do not take turns
 
 
 class Casting(NamedTuple):
@@ -44,22 +41,18 @@ class Casting(NamedTuple):
 
 class Caster:
     def __init__(self, options: Options, source: Source, measures: Measures, progress: bool, no_array: str) -> None:
-        self._options, self._source, self._progress = options, source, progress
-        self._label, self._named = label_of(source.audio), tuple(options.speakers or ())
-        self._subject = f"{no_array}, in which" if no_array else f"in {self._label},"
-        self._scale, self._frame_count = np.float32(1 / (measures.level or 1)), measures.frame_count
-        self._framing = measures.framing(FRONT_END, BLOCK_FRAMES, -(-CONTEXT_FRAMES // STEP_FRAMES) * STEP_FRAMES)
-        self._passes = passes_over(source, self._framing, progress)
+        self._options, self._source, self._measures, self._progress = options, source, measures, progress
+        self._label, self._scale, self._frame_count = label_of(source.audio), measures.scale, measures.frame_count
+        self._roll = Roll(options, f"{no_array}, in which" if no_array else f"in {self._label},")
+        self._named, self._passes = self._roll.named, passes_over(source, listening_framing(measures), progress)
 
     def casting(self) -> Casting:
-        parts = map(self._heard, self._passes("Finding the talkers"))
-        heard, count = Heard(*map(np.concatenate, zip(*parts, strict=True))), self._options.count
-        _, solo, crowded = np.bincount(heard.by_count.argmax(axis=1), minlength=3) / STEPS_A_SECOND
-        is_spoken, is_complete = solo + crowded > LEAST_SECONDS, bool(self._named) and not self._options.has_strangers
-        at_once = is_spoken and crowded > AT_ONCE * solo
+        heard, count = heard_over(self._passes, self._measures, self._options.detector), self._options.count
+        is_spoken, at_once = heard.is_spoken, heard.is_at_once
+        is_complete = bool(self._named) and not self._options.has_strangers
         if is_complete and (at_once or not is_spoken):
             return self._of_two(heard) if at_once and count is None and len(self._named) == 1 else self._given()
-        steps = who_speaks(heard, count, self._known)
+        steps = who_speaks(heard, count, self._roll.known)
         found = steps.shape[1]
         if is_complete:
             return self._by_turns(steps, heard) if found > 1 else self._given()
@@ -70,34 +63,21 @@ class Caster:
             return Casting(Cast((), (), ()), Sharing((), np.empty((0, 2), int)), np.empty(0))
         if found < (count or 0):
             few = f"{found or 'none'} of the {count} talkers can be heard alone for {LEAST_SECONDS} s"
-            raise AudioError(f"{self._subject} {few}; {'leave out talkers=, or ' * bool(found)}{ENROL}")
+            raise AudioError(f"{self._roll.subject} {few}; {'leave out talkers=, or ' * bool(found)}{ENROL}")
         return self._by_turns(steps, heard)
-
-    def _heard(self, block: Block) -> Heard:
-        heard = heard_in(FRONT_END.features(block.spectra[0] * self._scale), block.kept)
-        if (detector := self._options.detector) is None:
-            return heard
-        middles = block.kept.start + STEP_FRAMES * np.arange(len(heard.voices)) + (STEP_FRAMES - 1) / 2
-        centres = middles * FRONT_END.hop + FRONT_END.window_length / 2
-        return heard._replace(by_count=log_counts(detector, block.samples[:, 0] * self._scale, centres))
-
-    @cached_property
-    def _known(self) -> np.ndarray:
-        return np.reshape(list(map(voice_of, self._named)), (-1, VOICE))
 
     def _given(self) -> Casting:
         """The named alone, at any time."""
         sharing = Sharing.throughout(self._named, self._frame_count) if len(self._named) == 2 else None
-        return Casting(Cast(self._options.names()[: len(self._named)], self._named), sharing)
+        return Casting(Cast(self._roll.names[: len(self._named)], self._named), sharing)
 
     def _by_turns(self, steps: np.ndarray, heard: Heard) -> Casting:
         voices = unit((alone(steps) > 0.5).T @ heard.voices)
-        order = self._named_first(voices)
+        order = self._roll.named_first(voices)
         absent = [number for number, talker in enumerate(order) if talker is None]
-        if len(order) == len(self._named) and np.any(self._known[absent] @ voices.T > USUAL_LIKENESS):
+        if len(order) == len(self._named) and np.any(self._roll.known[absent] @ voices.T > USUAL_LIKENESS):
             return self._given()  # two alike voices may have passed for one, and their models can still part them
-        for name in (self._named[number].name for number in absent):
-            tell(f"{self._subject} nobody who speaks alone sounds like {name!r}, so that track is silent")
+        self._roll.tell_of_absent(order, "nobody who speaks alone")
         columns = [np.zeros_like(steps[:, 0]) if talker is None else steps[:, talker] for talker in order]
         speaks = np.stack(columns, axis=1).repeat(STEP_FRAMES, axis=0)[: self._frame_count]
         is_alone = alone(speaks)[:, len(self._named) :] > 0.5
@@ -118,31 +98,16 @@ class Caster:
             if _own(block).start <= start < _own(block).stop
         }
         parts = np.concatenate(parted([windows[start] for start in starts]), axis=1)
-        order = self._named_first(np.array([voice_in(FRONT_END.features(own)) for own in parts]))
+        order = self._roll.named_first(np.array([voice_in(FRONT_END.features(own)) for own in parts]))
         if None in order:
             return self._given()
         strangers = [FRONT_END.overlap_add(parts[talker]) / self._scale for talker in order[len(self._named) :]]
         cast, levels = self._cast_with(strangers)
         return Casting(cast, Sharing.throughout(cast.speakers or (), self._frame_count), levels)
 
-    def _named_first(self, voices: np.ndarray) -> list[int | None]:
-        """The order for the (K, E) voices that were found. None stands for a named talker who is not among them."""
-        talker_of = matched(self._known, voices)
-        if (
-            len(self._named) + len(voices) - len(talker_of) > len(self._options.names())
-            and not self._options.has_strangers
-        ):
-            talker_of = matched(self._known, voices, least=-2.0)  # there is no track left for a stranger
-        named = [talker_of.get(number) for number in range(len(self._named))]
-        if None in named and self._options.has_strangers:
-            raise AudioError(
-                f"{self._subject} nobody sounds like {self._named[named.index(None)].name!r}; leave them out"
-            )
-        return [*named, *(talker for talker in range(len(voices)) if talker not in named)]
-
     def _cast_with(self, strangers: list[np.ndarray]) -> tuple[Cast, np.ndarray | None]:
         """From the samples of each who was not named."""
-        names = self._options.names()[: len(self._named) + len(strangers)]
+        names = self._roll.names[: len(self._named) + len(strangers)]
         levels = [active_level(own, FRONT_END.sample_rate) for own in strangers]
         bandwidth = bandwidth_between(self._source.sample_rate, FRONT_END.sample_rate)
         digests = tuple(map(fingerprint, files_among(self._source.audio))) if strangers else ()
@@ -154,7 +119,7 @@ class Caster:
         return Cast(names, (*self._named, *learned)), None if self._named else np.array(levels)
 
     def _turns(self, speaks: np.ndarray, names: Sequence[str]) -> tuple[Turn, ...]:
-        borders = FRONT_END.frame_centres(len(speaks) + 1) - FRONT_END.hop / 2 - self._framing.lead_in
+        borders = FRONT_END.frame_centres(len(speaks) + 1) - FRONT_END.hop / 2 - self._measures.lead_in
         times = (borders / FRONT_END.sample_rate).clip(0, self._source.length / self._source.sample_rate)
         return turns_of(speaks.T > 0.5, names, self._source.span.start + times)
 

@@ -26,7 +26,7 @@ class ConversationCue:
 
     def __init__(self, source: Source, measures: Measures, cast: Cast, sharing: Sharing, levels: np.ndarray) -> None:
         self.cast, self.framing = cast, measures.framing(FRONT_END, BLOCK_FRAMES, CONTEXT_FRAMES)
-        self._sharing, self._scale = sharing, np.float32(1 / (measures.level or 1))
+        self._sharing, self._scale = sharing, measures.scale
         self._gains = np.log(levels * self._scale)
         self._features = FRONT_END.features_below(bandwidth_between(source.sample_rate, FRONT_END.sample_rate))
 

@@ -22,6 +22,11 @@ class Measures(NamedTuple):
     lead_in: int
     frame_count: int
 
+    @property
+    def scale(self) -> np.float32:
+        """To unit level."""
+        return np.float32(1 / (self.level or 1))
+
     def framing(self, front_end: FrontEnd, frames: int, context: int) -> Framing:
         return Framing(front_end, frames, context, context, self.lead_in, frame_count=self.frame_count)
 

@@ -26,7 +26,8 @@ from speech.support.talkers import MOST_TALKERS, WIDEST_GAINS_DB, blind_names
 
 OF_THE_HMM = ("leave_one_out", "reconstruction", "candidates", "likelihood_weight")
 ONLY_ENROLLED = ("gains", "noise", "adapt", *OF_THE_HMM)
-ONLY_BLIND = {"mic_spacing": (0.001, 5, "metres"), "latency": (0.25, 20, "seconds")}
+OF_ARRAYS = ("mic_spacing", "latency", "dereverberate")
+RANGES = {"mic_spacing": (0.001, 5, "metres"), "latency": (0.25, 20, "seconds")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,7 @@ class Options:
     likelihood_weight: float | None = None
     mic_spacing: float | None = None
     latency: float | None = None
+    dereverberate: bool = False
     start: Time | None = None
     end: Time | None = None
 
@@ -84,8 +86,14 @@ class Options:
 
     @property
     def for_arrays(self) -> list[str]:
-        """The options given that, without speakers, only several microphones can use."""
-        return self._given(("inference", *ONLY_BLIND)) + ["preset"] * (self.preset not in (None, "default"))
+        """The options given that only several microphones can use."""
+        blind = [*self._given(["inference"]), *["preset"] * (self.preset not in (None, "default"))]
+        return self._given(OF_ARRAYS) + blind * self.is_blind
+
+    @property
+    def may_use_array(self) -> bool:
+        """Whoever sets an option of the enrolled speakers' models gets those, on one channel."""
+        return self.is_blind or (self.uses_networks and not self._given(ONLY_ENROLLED))
 
     def span(self, label: str) -> Span:
         return Span.between(self.start, self.end, label)
@@ -109,18 +117,16 @@ class Options:
         return [*enrolled, *files_among(self.noise)]
 
     def _blind_talkers(self) -> int:
-        if self.talkers is None and self.for_arrays:
-            raise OptionError(f"{self.for_arrays[0]} does not apply to unknown talkers on one microphone; leave it out")
         self._refuse(ONLY_ENROLLED, "needs enrolled speakers")
         preset = choose("preset", "default" if self.preset is None else self.preset, PRESETS)
         choose("inference", "turbo" if self.inference is None else self.inference, INFERENCES)
         if preset.watson and self.latency is not None:
             raise OptionError('preset "paper" starts from the whole recording; leave out the preset or the latency')
-        for option, (least, most, unit) in ONLY_BLIND.items():
-            value = getattr(self, option)
-            is_usable = isinstance(value, Real) and not isinstance(value, bool) and least <= float(value) <= most
-            if value is not None and not is_usable:
-                raise OptionError(f"{option} must be from {least} to {most} {unit}, got {value!r}")
+        if preset.watson:
+            self._refuse(["dereverberate"], 'is no part of preset "paper"')
+        if self.talkers is None and (preset.watson or self.latency is not None):
+            raise OptionError(f"{'preset' if preset.watson else 'latency'} does not count the talkers; give talkers=")
+        self._check_array_options()
         return MOST_TALKERS if self.talkers is None else whole_number("talkers", self.talkers, 1, MOST_TALKERS)
 
     def enrolled(self) -> tuple[Model, Preset]:
@@ -144,7 +150,10 @@ class Options:
     def check_for(self, count: int) -> None:
         """All that can be refused before this many talkers are enrolled."""
         check_count(count)
-        self._refuse(ONLY_BLIND, "is for blind separation, with talkers= and no speakers")
+        self._refuse(["latency"], "is for blind separation, with talkers= and no speakers")
+        if not self.may_use_array:
+            self._refuse(OF_ARRAYS, "is for an array, which is used only under the speakers' default settings")
+        self._check_array_options()
         if self.talkers not in (None, count):
             if self.model is not None or whole_number("talkers", self.talkers, 1, MOST_TALKERS) < count:
                 raise OptionError(f"talkers={self.talkers!r} does not match the {count} speakers; leave it out")
@@ -163,9 +172,18 @@ class Options:
         self._check_inference()
         self._check_detector()
 
+    def _check_array_options(self) -> None:
+        for option, (least, most, unit) in RANGES.items():
+            value = getattr(self, option)
+            is_usable = isinstance(value, Real) and not isinstance(value, bool) and least <= float(value) <= most
+            if value is not None and not is_usable:
+                raise OptionError(f"{option} must be from {least} to {most} {unit}, got {value!r}")
+        if self.dereverberate not in (True, False):
+            raise OptionError(f"dereverberate must be True or False, got {self.dereverberate!r}")
+
     def _check_detector(self) -> None:
         if self.detector is not None:
-            self._refuse(("model", "inference", *OF_THE_HMM, *ONLY_BLIND), "does not go with detector")
+            self._refuse(("model", "inference", *OF_THE_HMM, "latency"), "does not go with detector")
             if not self.uses_networks or not isinstance(self.detector, str | PathLike):
                 raise OptionError(f"detector takes a name or a folder, under the default preset; got {self.detector!r}")
             model_for(fspath(self.detector))

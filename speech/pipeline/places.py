@@ -1,108 +1,102 @@
-"""Telling talkers apart by place: the 2D-HMM says who owns each slot, and EM fits their directions, block by block."""
-
-from itertools import count
+"""Telling talkers apart by place: the 2D-HMM says who owns each slot, and filters are fitted to that, block by block."""
 
 import numpy as np
 
-import pgm
 from speech.audio.blocks import Block, Framing
 from speech.audio.framing import even_block
 from speech.audio.stft import Stft, modelled_frequencies, stft_for
+from speech.networks.refiner import Drafts
 from speech.pipeline.options import Options
 from speech.pipeline.separator import Estimate, Passes, top_power
+from speech.pipeline.ushers import LiveUsher, Usher
 from speech.presets import PRESETS
 from speech.results.gathering import Cast, Grid
-from speech.spatial.beamformers import Beamformer, Gev, Wiener
-from speech.spatial.grid import Transitions, decoder
-from speech.spatial.levels import LevelMeter, talker_log_ratio
-from speech.spatial.location import Locator
+from speech.spatial.drafts import drafts_of
+from speech.spatial.grid import Transitions, Turns, decoder
+from speech.spatial.levels import LevelMeter, Levels, talker_log_ratio
 from speech.spatial.matrices import TINY, power
-from speech.spatial.observations import AngularGaussians, Observations
-from speech.spatial.presence import Presence
-from speech.spatial.watson import Watsons
+from speech.spatial.memory import Memory
+from speech.spatial.observations import AngularGaussians, owners_by_em
+from speech.spatial.places import Seating
+from speech.spatial.refining import by_turns, refined
 
+PRESET = PRESETS["default"]
 BLOCK_SECONDS = 16.0
-CONTEXT_FRAMES = 4  # decoded before a block, and at most as many after it, and then dropped
-NOISE_MEMORY_SECONDS = 8.0
-FILTER_MEMORY_SECONDS = 20.0
-FAINT_GAIN = 10 ** (-15 / 20)  # against the microphone that hears a talker best
+CONTEXT_FRAMES, LOOKAHEAD_FRAMES = 16, 8  # decoded before a block and after it, and then dropped
+STRIDE = 2
 
 
 class PlaceCue:
-    """Without a latency, the talkers are first found in the whole recording. With one, each block surveys itself."""
+    def __init__(self, options: Options, cast: Cast, framing: Framing, channels: int, usher: Usher) -> None:
+        self.cast, self.framing, self._options, self._usher = cast, framing, options, usher
+        self.grid: Grid | None = Grid.of(framing)
+        self._frequencies, self._meter = modelled_frequencies(framing.stft), LevelMeter(framing.stft)
+        self._observations = AngularGaussians(len(usher.tracks), len(framing.frequencies), channels, PRESET.iterations)
+        self._memory, self._taken, self._scale = Memory(), list[int](), np.float32(1)
+        self._microphones = np.zeros(len(cast.names), np.int64)
 
-    def __init__(self, options: Options, channels: int, sample_rate: int, length: int | None) -> None:
-        name, talkers, spacing = options.preset or "default", len(options.names()), options.mic_spacing
-        self.cast, self._options, self._preset = Cast(options.names()), options, PRESETS[name]
-        stft = stft_for(sample_rate, self._preset.hop_seconds, self._preset.overlap)
-        frame_count = 0 if length is None else stft.frame_count(length)
-        self.framing = _framing(stft, frame_count, options.latency)
-        self._frequencies = frequencies = modelled_frequencies(stft)
-        self.grid: Grid | None = Grid(stft.frame_centres(frame_count) / sample_rate, frequencies)
-        self._transitions, self._presence = Transitions.trained(name, talkers), Presence(talkers)
-        self._locator = locator = Locator(talkers, frequencies, spacing, online=options.latency is not None)
-        self._meter = LevelMeter(round(NOISE_MEMORY_SECONDS * sample_rate / stft.hop))
-        self._observations: Observations = (
-            Watsons(locator, talkers, frequencies, spacing)
-            if self._preset.watson
-            else AngularGaussians(locator, talkers, frequencies, channels, self._preset.iterations)
-        )
-        self._beamformer: Beamformer = (Gev if self._preset.watson else Wiener)(len(frequencies), talkers, channels)
+    @classmethod
+    def online(cls, options: Options, channels: int, sample_rate: int, length: int | None) -> "PlaceCue":
+        names, stft = options.names(), stft_for(sample_rate, PRESET.hop_seconds, PRESET.overlap)
+        framing = framing_for(stft, length, options.latency)
+        return cls(options, Cast(names), framing, channels, LiveUsher(len(names), framing, options.mic_spacing))
 
     def survey(self, passes: Passes) -> None:
-        for block in passes("Finding the talkers") if self._options.latency is None else ():
-            self._observe(block)
+        """The usher has seen all that is needed."""
 
     def estimate(self, block: Block) -> Estimate:
-        if self._options.latency is not None:
-            self._observe(block)
-        posterior, microphones, stft = self._posterior(block), self._microphones(), self.framing.stft
-        seconds = (block.kept.stop - block.kept.start) * stft.hop / stft.sample_rate
-        spectra = self._beamformer.extract(block, posterior, microphones, np.exp(-seconds / FILTER_MEMORY_SECONDS))
-        activity = posterior[:, 1:, block.kept].transpose(1, 2, 0).astype(np.float32)
-        powers = power(block.spectrum[:, :, block.kept]).sum(axis=1).T
-        own, whole = (top_power(part, self._frequencies) for part in (activity * powers, powers))
-        return Estimate(spectra.transpose(1, 2, 0), (own / (whole + TINY))[..., None], microphones, activity)
+        levels, shape = self._meter.measure(block), (len(self.cast.names), block.kept.stop - block.kept.start)
+        spectra = np.zeros((*shape, len(self._frequencies)), np.complex64)
+        activity = np.zeros((*shape, len(block.spectrum)), np.float32)
+        if (seating := self._usher.seating(block, levels)) is not None:
+            posterior, tracks = self.owners(block, levels, seating), self._usher.tracks[seating.taken]
+            drafts, owned = self.drafts_in(block, levels, seating, posterior), posterior[:, 1:, block.kept].transpose(1, 2, 0)
+            talkers = by_turns(refined(drafts, self._frequencies, block.kept), owned, seating.seats)
+            for track, talker, own in zip(tracks, talkers, owned, strict=True):
+                spectra[track] += talker / self._scale
+                activity[track] += own
+            self._microphones[tracks] = seating.places.microphones()
+        return Estimate(spectra, top_shares(block, activity), self._microphones, activity)
 
-    def _observe(self, block: Block) -> None:
-        levels = self._meter.measure(block)
-        if not self._preset.watson or self._options.mic_spacing is None:  # Watson's model asks only for the spacing
-            self._locator.observe(block, levels)
-        self._observations.survey(block, levels)
+    def owners(self, block: Block, levels: Levels, seating: Seating) -> np.ndarray:
+        """The (F, S, T) posterior, with a state for the noise and for each sitter who is there."""
+        level_logs = talker_log_ratio(levels.above_noise, block.spectrum.shape[1])
+        transitions = Transitions.trained("default", len(seating.taken))
+        turns = Turns(seating.evidence, np.sum(level_logs > 0, axis=0))
+        decode = decoder(transitions, self._options.inference or "turbo", PRESET.extrinsic_scale, turns)
+        start = self._observations.begin(block, levels.noise, seating)
+        return owners_by_em(self._observations, start, level_logs, decode, PRESET.iterations)
 
-    def _posterior(self, block: Block) -> np.ndarray:
-        levels, iterations = self._meter.measure(block), count()
-        level_logs = talker_log_ratio(levels.above_noise, block.spectrum.shape[1])[:, None]
-        decode = decoder(self._transitions, self._options.inference or "turbo", self._preset.extrinsic_scale)
-
-        def with_levels(logs: np.ndarray, present: np.ndarray | float = 0.0) -> np.ndarray:
-            logs[:, 1:] += level_logs + present
-            return logs
-
-        def refitted(_: np.ndarray, posterior: np.ndarray) -> np.ndarray:
-            present = 0.0 if self._preset.watson else self._presence.log_prior(posterior)
-            posterior[:, 1:] *= np.exp(present)
-            posterior /= posterior.sum(axis=1, keepdims=True)
-            return with_levels(self._observations.refit(posterior, next(iterations)), present)
-
-        self._presence.begin(levels, block.kept)
-        start = with_levels(self._observations.begin(block, levels.noise))
-        return decode(pgm.alternate(start, decode, refitted, rounds=self._preset.iterations).parameters)
-
-    def _microphones(self) -> np.ndarray:
-        """For each talker, the first microphone that hears them well."""
-        microphones = np.zeros(len(self.cast.names), np.int64)
-        if (places := self._locator.places) is not None and not self._preset.watson:
-            gains = np.abs(places.gains)
-            microphones[: len(places)] = (gains >= FAINT_GAIN * gains.max(axis=1, keepdims=True)).argmax(axis=1)
-        return microphones
+    def drafts_in(self, block: Block, levels: Levels, seating: Seating, posterior: np.ndarray) -> Drafts:
+        bins = len(self._frequencies)
+        if seating.newcomer or seating.taken.tolist() != self._taken:
+            self._memory, self._taken = Memory(), seating.taken.tolist()
+            self._scale = np.float32((power(block.spectrum[:, 0]).mean() + TINY) ** -0.5)
+        self._memory.begin(block)
+        spectrum = np.multiply(block.spectra[..., :bins].transpose(2, 0, 1), self._scale, order="C")
+        noise = _in_every_bin(levels.noise.covariance * float(self._scale) ** 2, bins).astype(np.complex64)
+        shares, microphones = _in_every_bin(posterior, bins), seating.places.microphones()
+        return drafts_of(spectrum, shares, noise, microphones, block.kept, self._memory)
 
 
-def _framing(stft: Stft, frame_count: int, latency: float | None) -> Framing:
+def _in_every_bin(values: np.ndarray, bins: int) -> np.ndarray:
+    below, above = ((np.arange(bins) + shift) // STRIDE for shift in (0, STRIDE - 1))
+    return (values[below] + values.take(above, axis=0, mode="clip")) / 2
+
+
+def top_shares(block: Block, activity: np.ndarray) -> np.ndarray:
+    """(K, T, 1), from the (K, T, F) activity in a block's own frames."""
+    powers = power(block.spectrum[:, :, block.kept]).sum(axis=1).T
+    own, whole = (top_power(part, block.framing.frequencies) for part in (activity * powers, powers))
+    return (own / (whole + TINY))[..., None]
+
+
+def framing_for(stft: Stft, length: int | None, latency: float | None = None, stride: int = STRIDE) -> Framing:
+    frame_count, lookahead = 0 if length is None else stft.frame_count(length), LOOKAHEAD_FRAMES
     if latency is None:
-        frames, lookahead = even_block(frame_count, round(BLOCK_SECONDS * stft.sample_rate / stft.hop)), CONTEXT_FRAMES
+        frames = even_block(frame_count, round(BLOCK_SECONDS * stft.sample_rate / stft.hop))
     else:  # no sample waits longer than that
         reach = (int(float(latency) * stft.sample_rate) - stft.window_length) // stft.hop + 1
-        lookahead = min(max(reach // 6, 1), CONTEXT_FRAMES)
+        lookahead = min(max(reach // 6, 1), LOOKAHEAD_FRAMES)
         frames = reach - lookahead
-    return Framing(stft, frames, CONTEXT_FRAMES, lookahead, centred=True, frame_count=frame_count)
+    return Framing(stft, frames, CONTEXT_FRAMES, lookahead, centred=True, frame_count=frame_count, stride=stride)

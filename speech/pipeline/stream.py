@@ -43,7 +43,7 @@ class Stream:
             raise NoArray("the stream has one channel")
         self._used, self._length, self._finished = thinned(list(range(channels))), 0, False
         rate = checked_rate(sample_rate, "the stream")
-        self._separator = Separator(PlaceCue(options, len(self._used), rate, None), len(self._used), rate)
+        self._separator = Separator(PlaceCue.online(options, len(self._used), rate, None), len(self._used), rate)
 
     def push(self, samples: np.ndarray) -> np.ndarray:
         """Take the next part of the input.

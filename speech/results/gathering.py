@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgm.support import FilePath
+from speech.audio.blocks import Framing
 from speech.audio.files import files_among, wav_writer
 from speech.audio.recording import Source
 from speech.results.separation import Separation, result_paths, title_of, write_turns
@@ -19,6 +20,10 @@ from speech.support.outputs import Input, drafts_of
 class Grid(NamedTuple):
     times: np.ndarray
     frequencies: np.ndarray
+
+    @classmethod
+    def of(cls, framing: Framing) -> "Grid":
+        return cls(framing.stft.frame_centres(framing.frame_count) / framing.stft.sample_rate, framing.frequencies)
 
 
 class Cast(NamedTuple):

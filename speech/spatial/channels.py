@@ -27,13 +27,17 @@ class NoArray(AudioError):
         return f"{self.args[0]}, and separating by place needs two or more; {ENROL}"
 
 
+class TooShort(AudioError):
+    pass
+
+
 def thinned(channels: list[int]) -> list[int]:
     """The work grows with the square of their number, so more than the most are sampled evenly."""
     count = min(len(channels), MOST_MICROPHONES)
     return [channels[index * len(channels) // count] for index in range(count)]
 
 
-def microphones_of(audio: Audio, sample_rate: int | None, span: Span, talkers: int) -> Source:
+def microphones_of(audio: Audio, sample_rate: int | None, span: Span, talkers: int | None) -> Source:
     """Reads the recording through once, so that any fault in it shows before the work starts."""
     census, label = _Census(), label_of(audio)
     for piece, rate in pieces_of(audio, sample_rate, span):
@@ -41,13 +45,14 @@ def microphones_of(audio: Audio, sample_rate: int | None, span: Span, talkers: i
             raise NoArray(f"{label} has one channel")
         census.add(piece, rate)
     if census.length < LEAST_SECONDS * rate:
-        raise AudioError(f"{label} is shorter than {LEAST_SECONDS} s, which is too short to find the talkers in")
+        raise TooShort(f"{label} is shorter than {LEAST_SECONDS} s, which is too short to find the talkers in")
     live, faults = census.judged()
     if len(live) == 1:
         raise NoArray(f"{label} has one live channel (the rest are dead or copies of it)")
     used = thinned(live or [0, 1])
-    source = Source(audio, span, rate, census.length, np.eye(piece.shape[1], dtype=np.float32)[:, used])
-    if live and talkers > 1 and is_panned_mono(source.pieces(), census.covariance(used), rate):
+    weights = np.eye(piece.shape[1], dtype=np.float32)[:, used]
+    source = Source(audio, span, rate, census.length, weights, census.sums[used] / census.length)
+    if live and talkers != 1 and is_panned_mono(source.pieces(), census.covariance(used), rate):
         raise NoArray(f"{label} has one channel of sound, panned across {len(live)}")
     faults |= dict.fromkeys({*live} - {*used}, f"is beyond the {MOST_MICROPHONES} that are used")
     if live and faults:
@@ -60,11 +65,12 @@ class _Census:
     """Sums over a recording. Levels are those of the steps between samples, in which rumble hides no speech."""
 
     def __init__(self) -> None:
-        self._products = self._jumps = self._dropouts = self._solos = np.zeros(())
+        self.sums = self._products = self._jumps = self._dropouts = self._solos = np.zeros(())
         self._spans = self.length = 0
 
     def add(self, piece: np.ndarray, sample_rate: int) -> None:
-        centred = piece - piece.mean(axis=0, dtype=np.float64)
+        self.sums = self.sums + (sums := piece.sum(axis=0, dtype=np.float64))
+        centred = piece - sums / len(piece)
         self._products = self._products + centred.T @ centred
         steps, span = np.diff(centred, axis=0), round(SPAN_SECONDS * sample_rate)
         spans = steps[: len(steps) // span * span].reshape(-1, span, piece.shape[1])

@@ -9,10 +9,11 @@ import numpy as np
 
 import pgm
 from speech.models.hmm2d import two_dimensional_hmm
+from speech.models.meeting import with_turns
 
 TRAINED = Path(__file__).with_name("transitions.json")
-INFERENCES = {"turbo": ("rows", "columns"), "time": ("rows",), "frequency": ("columns",), "prior": ()}
-BAND_BINS, CONTEXT_BINS = 352, 12  # the chains forget in fewer bins
+INFERENCES = {"turbo": ("columns", "rows"), "time": ("columns",), "frequency": ("rows",), "prior": ()}
+BAND_FRAMES, CONTEXT_FRAMES = 160, 12  # the chains forget in fewer frames
 
 
 class Transitions(NamedTuple):
@@ -38,16 +39,32 @@ class Transitions(NamedTuple):
         return cls(prior, table(**shares["time"]), table(**shares["frequency"]))
 
 
-def decoder(transitions: Transitions, inference: str, extrinsic_scale: float) -> Callable[[np.ndarray], np.ndarray]:
-    """The E step for one block, from (F, S, T) log-likelihoods to probabilities. Each call is one more turbo sweep."""
-    links = INFERENCES[inference]
+class Turns(NamedTuple):
+    """What `with_turns` takes, for each frame of a block."""
 
-    def graph(logs: np.ndarray) -> pgm.FactorGraph:
-        g = two_dimensional_hmm(logs, *transitions)
+    evidence: np.ndarray
+    loud_slots: np.ndarray
+
+
+def decoder(
+    transitions: Transitions, inference: str, extrinsic_scale: float, turns: Turns | None = None
+) -> Callable[[np.ndarray], np.ndarray]:
+    """The E step for one block, from (F, S, T) log-likelihoods to probabilities. Each call is one more turbo sweep."""
+    links, latest = INFERENCES[inference], list[np.ndarray]()
+
+    def graph(frames: np.ndarray) -> pgm.FactorGraph:
+        g = two_dimensional_hmm(latest[0][frames], *transitions)
+        g = g if turns is None else with_turns(g, *(own[frames] for own in turns))
         return g.without(*(g.group(name) for name in INFERENCES["turbo"] if name not in links))
 
     def sweep(g: pgm.FactorGraph) -> pgm.Turbo:
-        return pgm.Turbo([g.group(name) for name in links], max_iterations=1, extrinsic_scale=extrinsic_scale)
+        blocks = [[name] for name in links] + ([] if turns is None else [["durations", "heard"]])
+        groups = [list(map(g.group, names)) for names in blocks]
+        return pgm.Turbo(groups, max_iterations=1, extrinsic_scale=extrinsic_scale)
 
-    bands = pgm.Bands(graph, rows=BAND_BINS, overlap=CONTEXT_BINS, method=sweep)
-    return lambda logs: bands.marginal("x", logs.swapaxes(1, 2)).swapaxes(1, 2).copy()
+    def decode(logs: np.ndarray) -> np.ndarray:
+        latest[:] = [logs.transpose(2, 0, 1)]
+        return bands.marginal("x", np.arange(logs.shape[2]), dtype=logs.dtype).transpose(1, 2, 0).copy()
+
+    bands = pgm.Bands(graph, rows=BAND_FRAMES, overlap=CONTEXT_FRAMES, method=sweep)
+    return decode

@@ -6,15 +6,16 @@ import numpy as np
 
 from speech.audio.blocks import Block
 from speech.audio.noise import Noise
+from speech.audio.stft import Stft
 from speech.spatial.matrices import TINY, by_bins, distances, loaded, power, scatter, whitener
 
-QUIET_SHARE = 0.15
+QUIET_SHARE, MEMORY_SECONDS = 0.15, 8.0
 LOADING = 1e-4
 SLOTS_PER_CHANNEL = 2  # with fewer quiet slots, their covariance is nearly singular and is loaded more
 DEEPEST_FLOOR = 1e-7  # of a bin's mean power; a noise gate or a codec can leave far less
 TALKER_SNR = 20.0
 LARGEST_LOG_RATIO = 200.0
-ONSET_LAGS = (2, 3, 4)  # frames
+ONSET_LAGS = (3, 4, 5)  # frames
 HEARD_LEVEL = 4.0
 
 
@@ -25,10 +26,10 @@ class Levels(NamedTuple):
 
 
 class LevelMeter:
-    """Estimates the noise from each bin's quietest slots, in a block and in up to `memory` frames that end with it."""
+    """Estimates the noise from each bin's quietest slots, in a block and in the last seconds that end with it."""
 
-    def __init__(self, memory: int) -> None:
-        self._memory = memory
+    def __init__(self, stft: Stft) -> None:
+        self._memory = round(MEMORY_SECONDS * stft.sample_rate / stft.hop)
         self._earlier: np.ndarray | None = None
         self._last: tuple[Block, Levels] | None = None
 

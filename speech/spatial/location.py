@@ -1,5 +1,7 @@
 """Finding the talkers with no knowledge of the array: frames propose places, and those that explain most are chosen."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from speech.audio.blocks import Block
@@ -24,7 +26,7 @@ class Locator:
     """Keeps a bounded sample of the recording so far, and the talkers' places in it.
 
     `places` grows as talkers are heard, and each keeps their *seat* in it. `taken` lists the seats, less any that
-    proved to be an echo. `newcomer` says that the last block seated someone. `field` is the (F, D, D) covariance of
+    proved to be an echo. `newcomer` says that the last block seated someone. `proposals` are the best places, with some to spare. `field` is the (F, D, D) covariance of
     the directions of all that was heard.
     """
 
@@ -33,7 +35,7 @@ class Locator:
         self._longest_delay = min(SPACING_SLACK * (spacing or np.inf) / SPEED_OF_SOUND, LONGEST_DELAY)
         self._opening = online
         self._onsets: Onsets | None = None
-        self._proposals: Places | None = None
+        self.proposals: Places | None = None
         self.places: Places | None = None
         self.taken = np.zeros(0, np.int64)
         self.newcomer, self.field = False, np.zeros(())
@@ -48,7 +50,7 @@ class Locator:
         if not len(onsets := Onsets.of(block, levels.rises, opening)):
             return
         spans, strengths = np.array_split(np.arange(len(onsets)), min(MOST_PROPOSALS, len(onsets))), onsets.strengths
-        proposals = self._places_of(onsets[[span[strengths[span].argmax()] for span in spans]]).joined(self._proposals)
+        proposals = self._places_of(onsets[[span[strengths[span].argmax()] for span in spans]]).joined(self.proposals)
         fresh, onsets = len(onsets), onsets.joined(self._onsets)
         parts = onsets.fits(proposals, self._frequencies, self.field)
 
@@ -65,7 +67,15 @@ class Locator:
         self.places = proposals[seats]
         self.taken = np.array(sorted(map(seats.index, _distinct(fits, seats, KEEPING * margin))))
         remembered = _choose(parts, onsets, self._talkers + SPARE_PLACES)
-        self._proposals, self._onsets = proposals[remembered], _thinned(onsets, fits[remembered].argmax(axis=0))
+        self.proposals, self._onsets = proposals[remembered], _thinned(onsets, fits[remembered].argmax(axis=0))
+
+    def polished(self, places: Places) -> Places:
+        """Each found anew from the frames that favour it most among these, where that fits them better."""
+        assert self._onsets is not None
+        fits = self._onsets.fits(places, self._frequencies, self.field).sum(axis=2)
+        both = places.joined(self._places_of(_pooled(self._onsets, fits)))
+        gains = (self._onsets.fits(both[len(places) :], self._frequencies, self.field).sum(axis=2) - fits) * (leads(fits) > 0)
+        return both[np.arange(len(places)) + len(places) * (gains @ self._onsets.weights > 0)]
 
     def _places_of(self, onsets: Onsets) -> Places:
         return onsets.places(self._frequencies, self.field, self._longest_delay)
@@ -100,18 +110,18 @@ def _choose(parts: np.ndarray, onsets: Onsets, count: int) -> list[int]:
     return list(dict.fromkeys(chosen))
 
 
-def _leads(fits: np.ndarray) -> np.ndarray:
+def leads(fits: np.ndarray) -> np.ndarray:
     """By how much each place fits a frame better than all the others, or 0."""
     return np.maximum(fits - np.sort(fits, axis=0)[-2], 0) if len(fits) > 1 else fits
 
 
 def _pooled(onsets: Onsets, fits: np.ndarray) -> Onsets:
     """For each place, the frames that favour it most as a single frame, from which its delays come out surer."""
-    margins = _leads(fits)
+    margins = leads(fits)
     frames = np.argsort(-margins)[:, :POOLED_FRAMES]
     vectors = onsets.vectors[frames] * (np.take_along_axis(margins, frames, axis=1) > 0)[..., None, None]
     bins = onsets.bins[frames].reshape(len(fits), -1)
-    return Onsets(bins, vectors.reshape(*bins.shape, -1), np.ones(len(fits)))
+    return Onsets(bins, vectors.reshape(*bins.shape, -1), np.ones(len(fits)), onsets.frames[frames[:, 0]])
 
 
 def _distinct(fits: np.ndarray, chosen: list[int], margin: float) -> list[int]:
@@ -131,5 +141,5 @@ def _thinned(onsets: Onsets, owners: np.ndarray) -> Onsets | None:
         own = onsets[owners == owner]
         kept = own[np.argsort(-own.strengths, kind="stable")[:FRAMES_PER_PLACE]]
         weights = np.full(len(kept), own.weights @ own.strengths / kept.strengths.sum())
-        thinned = Onsets(kept.bins, kept.vectors, weights).joined(thinned)
+        thinned = replace(kept, weights=weights).joined(thinned)
     return thinned

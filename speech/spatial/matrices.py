@@ -1,12 +1,13 @@
 """Batches of small Hermitian matrices. Spectra are (F, D, T), and weights (F, S, T)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from pgm.support import over_slices
 
 TINY = 1e-100  # stands for a power of 0 in a quotient; far below the square of any float32 sample
+LEAST_POWER = 1e-12  # the same in single precision, for spectra at about unit level
 
 
 def by_bins(work: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
@@ -29,12 +30,24 @@ def unit_vectors(vectors: np.ndarray, axis: int) -> np.ndarray:
 
 def mean_diagonal(matrices: np.ndarray) -> np.ndarray:
     """Shaped (..., 1, 1), and never 0."""
-    return np.einsum("...ii", matrices).real[..., None, None] / matrices.shape[-1] + TINY
+    return np.einsum("...ii", matrices).real[..., None, None].astype(np.float64) / matrices.shape[-1] + TINY
 
 
 def loaded(matrices: np.ndarray, share: float) -> np.ndarray:
     """With this share of the mean diagonal added to the diagonal."""
     return matrices + share * mean_diagonal(matrices) * np.eye(matrices.shape[-1])
+
+
+def solved(covariances: np.ndarray, targets: np.ndarray, loading: float) -> np.ndarray:
+    """In the covariances' precision."""
+    return np.linalg.solve(loaded(covariances, loading), targets).astype(covariances.dtype)
+
+
+def delayed(spectrum: np.ndarray, lags: Sequence[int]) -> np.ndarray:
+    """(F, lags * D, T): the vectors of these many frames ago, one lag after another."""
+    reach, frames = max(map(abs, lags)), spectrum.shape[2]
+    padded = np.pad(spectrum, ((0, 0), (0, 0), (reach, reach)))
+    return np.concatenate([padded[..., reach - lag :][..., :frames] for lag in lags], axis=1)
 
 
 def whitener(covariances: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ so a wide array's aliasing does it no harm, and a talker has one label across al
 """
 
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from speech.audio.blocks import Block
 from speech.spatial.matrices import TINY, adjoint, loaded, power, unit_vectors, whitener
 
 SPEED_OF_SOUND = 343.0
-BIN_STEP = 2  # neighbouring bins say the same
 SLOTS_PER_FRAME = 192
 PARTS = 8  # of a frame, from low to high: a dull voice may lead only the lowest
 LEAST_SLOTS, STEEP_RISE = 10, 2.5  # a frame needs this many steep onsets; noise alone makes gentle ones
@@ -21,6 +20,7 @@ OVERSAMPLING = 4
 INVERTED_ODDS = 0.6  # a trough must be clearly the deeper to stand for inverted wiring
 CHANCE_GAIN = 0.25  # nepers
 FIELD_LOADING = 0.01
+FAINT_GAIN = 10 ** (-15 / 20)  # against the microphone that hears a place best
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,30 @@ class Places(_Rows):
         phases = (-2 * np.pi * frequencies[:, None, None] * self.delays.T).astype(np.float32)
         return self.gains.T.astype(np.float32) * (np.cos(phases) + 1j * np.sin(phases))
 
+    def likeness(self, frequencies: np.ndarray, field: np.ndarray) -> np.ndarray:
+        """(N, N): the mean fit of one place's direct sound to another."""
+        steering = unit_vectors(_whitener_of(field) @ self.steering(frequencies), 1)
+        return np.mean(power(adjoint(steering) @ steering) ** 2, axis=0)
+
+    def microphones(self) -> np.ndarray:
+        """(N,): the first that hears each place well."""
+        gains = np.abs(self.gains)
+        return (gains >= FAINT_GAIN * gains.max(axis=1, keepdims=True)).argmax(axis=1)
+
     def aperture(self) -> float:
         """The largest spacing of the microphones, in metres, as far as these places show it."""
         return float(np.ptp(self.delays, axis=1).max() * SPEED_OF_SOUND)
+
+
+class Seating(NamedTuple):
+    """Those who may speak in a block."""
+
+    taken: np.ndarray  # (N,): their numbers among all sitters
+    seats: np.ndarray  # (N,): equal for those who share one
+    places: Places
+    field: np.ndarray  # (F, D, D): the covariance of all directions heard
+    evidence: np.ndarray  # (T, 3 + N): what is known of their turns, as `turn_taking` takes it
+    newcomer: bool  # whether one of them has only now been found
 
 
 @dataclass(frozen=True)
@@ -61,19 +82,20 @@ class Onsets(_Rows):
     The methods take the model's `frequencies`, and the (F, D, D) `field`: the covariance of all directions heard.
     """
 
-    bins: np.ndarray  # (N, slots), counted in steps of BIN_STEP
+    bins: np.ndarray  # (N, slots)
     vectors: np.ndarray  # (N, slots, D), of unit length, or 0 where the frame has too few
     weights: np.ndarray  # (N,): how many frames each stands for
+    frames: np.ndarray  # (N,): their numbers in the recording
 
     @classmethod
     def of(cls, block: Block, rises: np.ndarray, opening: bool) -> Self:
         """`opening` marks the first block of a stream."""
-        rises, frames = rises[::BIN_STEP, block.fresh].T, np.arange(block.fresh.start, block.fresh.stop)
+        rises, frames = rises[:, block.fresh].T, np.arange(block.fresh.start, block.fresh.stop)
         count = min(SLOTS_PER_FRAME, rises.shape[1] // PARTS * PARTS)
         bins = np.sort(np.argpartition(-rises, count - 1)[:, :count])
         rising = np.take_along_axis(rises, bins, axis=1) > 1
-        vectors = unit_vectors(block.spectrum[BIN_STEP * bins, :, frames[:, None]], 2) * rising[..., None]
-        onsets = cls(bins, vectors.astype(np.complex64), np.ones(len(bins)))
+        vectors = unit_vectors(block.spectrum[bins, :, frames[:, None]], 2) * rising[..., None]
+        onsets = cls(bins, vectors.astype(np.complex64), np.ones(len(bins)), block.first + frames)
         spoken = (rises > STEEP_RISE).sum(axis=1) >= LEAST_SLOTS
         if opening and spoken.any():  # the speech has passed for noise so far, which flattens its onsets
             spoken = onsets.strengths >= LEAST_SLOTS
@@ -88,12 +110,12 @@ class Onsets(_Rows):
         """Each frame's place, by correlating with its loudest channel under the phase transform (Knapp and Carter)."""
         from scipy.fft import irfft
 
-        frames, gains, bins = np.arange(len(self)), np.sqrt(power(self.vectors).sum(axis=1)), frequencies[::BIN_STEP]
+        frames, gains = np.arange(len(self)), np.sqrt(power(self.vectors).sum(axis=1))
         products = self.vectors * self.vectors[frames, :, gains.argmax(axis=1), None].conj()
-        phases = np.zeros((len(self), gains.shape[1], len(bins)), np.complex64)
+        phases = np.zeros((len(self), gains.shape[1], len(frequencies)), np.complex64)
         np.add.at(phases.swapaxes(1, 2), (frames[:, None], self.bins), unit_vectors(products[..., None], 3)[..., 0])
-        length = 2 ** int(np.ceil(np.log2(2 * OVERSAMPLING * (len(bins) - 1))))
-        rate = length * bins[1]
+        length = 2 ** int(np.ceil(np.log2(2 * OVERSAMPLING * (len(frequencies) - 1))))
+        rate = length * frequencies[1]
         reach = int(longest_delay * rate) + 2
         correlation = irfft(phases, length)[..., np.arange(-reach, reach + 1)].astype(np.float64)
         peaks = np.maximum(correlation, -INVERTED_ODDS * correlation)[..., 1:-1].argmax(axis=2)[..., None] + 1
@@ -105,16 +127,20 @@ class Onsets(_Rows):
         """(places, frames, PARTS): how well the onsets line up with each place, once whitening has spread them out."""
         from scipy.sparse import csr_array
 
-        white = whitener(loaded(field[::BIN_STEP], FIELD_LOADING))
-        white = (white / np.abs(white).max(axis=(1, 2), keepdims=True)).astype(np.complex64)
-        steering = unit_vectors(white @ places.steering(frequencies[::BIN_STEP]), 1)
+        white = _whitener_of(field)
+        steering = unit_vectors(white @ places.steering(frequencies), 1)
         bins, channels = len(white), white.shape[1]
         columns = (self.bins[..., None] * channels + np.arange(channels)).ravel()
         rows = np.arange(0, len(columns) + 1, channels)
         slots = csr_array((self.vectors.conj().ravel(), columns, rows), (self.bins.size, bins * channels))
         lengths = power(slots @ adjoint(white).reshape(-1, channels)).sum(axis=1, keepdims=True) + np.float32(1e-30)
         cosines = power(slots @ (adjoint(white) @ steering).reshape(-1, len(places))) / lengths
-        return (cosines**2).reshape(len(self), PARTS, -1, len(places)).sum(axis=2).transpose(2, 0, 1)
+        return (cosines**2).reshape(len(self), PARTS, self.bins.shape[1] // PARTS, len(places)).sum(axis=2).transpose(2, 0, 1)
+
+
+def _whitener_of(field: np.ndarray) -> np.ndarray:
+    white = whitener(loaded(field, FIELD_LOADING))
+    return (white / np.abs(white).max(axis=(1, 2), keepdims=True)).astype(np.complex64)
 
 
 def _steadied(gains: np.ndarray, field: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ import numpy as np
 
 import pgm
 from speech.audio.blocks import Block
-from speech.audio.noise import Noise
 from speech.spatial.levels import Levels
 from speech.spatial.location import Locator
 from speech.spatial.matrices import by_bins, power, scatter, unit_vectors
@@ -51,6 +50,7 @@ class Watsons:
         return self._spacing or max(0 if places is None else places.aperture(), LEAST_SPACING)
 
     def survey(self, block: Block, levels: Levels) -> None:
+        """Look at a block for a start, before any is separated."""
         aliasing = SPEED_OF_SOUND / (2 * self._aperture())
         band = (self._frequencies >= min(LOWEST_START_FREQUENCY, aliasing / 4)) & (self._frequencies <= aliasing)
         loudness = levels.above_noise[1:-1][band, block.kept]
@@ -76,7 +76,8 @@ class Watsons:
         runs = (pgm.alternate(start, owners, modes_of, rounds=START_ROUNDS).parameters for start in starts)
         return max(runs, key=lambda modes: power(modes.conj() @ slots).max(axis=0).mean())
 
-    def begin(self, block: Block, noise: Noise) -> np.ndarray:
+    def begin(self, block: Block) -> np.ndarray:
+        """The log-likelihoods of a new block."""
         frequencies, spacing, self._kept = self._frequencies[:, None, None], self._aperture(), block.kept
         self._directions = by_bins(lambda own, hz: normalised(own, hz, spacing), block.spectrum[1:-1], frequencies)
         self._start = self._clustered() if self._start is None else self._start

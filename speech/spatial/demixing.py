@@ -1,0 +1,105 @@
+"""Filters over many frames, for no more talkers than there are microphones. Spectra are (F, D or K, T).
+
+A filter that cancels a talker must cancel their echoes too. So each talker is first won dry, and their echoes are then
+put back.
+"""
+
+import numpy as np
+
+from speech.spatial.matrices import LEAST_POWER, TINY, adjoint, by_bins, delayed, power, scatter, solved
+from speech.spatial.memory import Memory
+
+ITERATIONS = 2
+PAST_INPUTS, MOST_PAST_FRAMES = 20, 9  # earlier frames times microphones; and earlier frames
+ECHO_LAGS = range(-2, 10)
+LOADING, ECHO_LOADING, STEERING_LOADING = 1e-6, 1e-4, 1e-9
+SMOOTHING_BINS, LEAST_VARIANCE = 301, 5e-4  # against a bin's mean
+ECHO_WEIGHTING, ECHO_FLOOR = -0.8, 0.01  # a slot counts by its power, and this share of the mean, to that power
+
+
+def past_lags(channels: int) -> range:
+    return range(1, 1 + min(max(PAST_INPUTS // channels, 1), MOST_PAST_FRAMES))
+
+
+def variances_of(spectra: np.ndarray) -> np.ndarray:
+    """Each talker's power, as far as one can trust it. That neighbouring bins share it keeps them with one talker."""
+    from scipy.ndimage import uniform_filter1d
+
+    powers = power(spectra)
+    powers *= powers / (powers.sum(axis=1, keepdims=True) + LEAST_POWER)
+    smooth = np.abs(uniform_filter1d(powers, SMOOTHING_BINS, axis=0))
+    return smooth + LEAST_VARIANCE * smooth.mean(axis=2, keepdims=True) + LEAST_POWER
+
+
+def dry_talkers(
+    spectrum: np.ndarray, start: np.ndarray, microphones: np.ndarray, kept: slice, memory: Memory
+) -> np.ndarray:
+    """The likeliest filters if each talker is Gaussian with a variance that changes, from a first guess at each.
+
+    For each talker, weighted prediction error (Nakatani and others, 2010) takes out what earlier frames predict, and
+    iterative projection (Ono, 2011; Scheibler and Ono, 2019) then takes out the other talkers.
+    """
+    (bins, channels, _), talkers = spectrum.shape, start.shape[1]
+    lags = [0, *past_lags(channels)]
+    size, dry = len(lags) * channels, start
+    carried = (
+        memory.sums("weighted", bins, talkers, size, size),
+        memory.sums("predicted", bins, channels, channels + talkers),
+    )
+    beams = np.zeros((bins, talkers, channels), np.complex128)
+
+    def demixed(
+        x: np.ndarray, guess: np.ndarray, variances: np.ndarray, beams: np.ndarray, *earlier: np.ndarray
+    ) -> np.ndarray:
+        stacked = delayed(x, lags)
+        weighted = earlier[0] + scatter(own := stacked[..., kept], 1 / variances[..., kept])
+        columns = solved(weighted, np.eye(size, channels), LOADING)
+        precisions = columns[:, :, :channels].astype(np.complex128)
+        predictors = columns @ np.linalg.inv(precisions).astype(np.complex64)
+        errors = adjoint(predictors.mean(axis=1)) @ own
+        products = earlier[1] + errors @ adjoint(np.concatenate([errors, guess[..., kept]], axis=1))
+        if not iteration:
+            beams[:] = (precisions @ products[..., channels:].swapaxes(1, 2)[..., None])[..., 0].conj()
+        if iteration == ITERATIONS - 1:
+            earlier[0][:], earlier[1][:] = weighted, products
+        _project(beams, precisions, products[..., :channels], microphones)
+        return (beams[:, :, None].astype(np.complex64) @ adjoint(predictors))[:, :, 0] @ stacked
+
+    for iteration in range(ITERATIONS):  # noqa: B007
+        dry = by_bins(demixed, spectrum, dry, variances_of(dry), beams, *carried)
+    return dry
+
+
+def _project(beams: np.ndarray, precisions: np.ndarray, covariance: np.ndarray, microphones: np.ndarray) -> None:
+    """Moves the (F, K, D) beams to a better place, each in turn, and scales them to their microphones."""
+
+    def steering() -> np.ndarray:
+        """(F, K, D), if whatever else is heard is uncorrelated with the talkers."""
+        beams[:] /= np.abs(beams).max(axis=2, keepdims=True) + TINY
+        heard = beams @ covariance
+        return solved(heard @ adjoint(beams), heard, STEERING_LOADING).conj()
+
+    talkers = np.arange(beams.shape[1])
+    for talker in talkers:
+        beams[:, talker] = (precisions[:, talker] @ steering()[:, talker, :, None])[..., 0].conj()
+    gains = steering()[:, talkers, microphones, None]
+    beams *= gains
+
+
+def with_echoes(dry: np.ndarray, heard: np.ndarray, kept: slice, memory: Memory) -> np.ndarray:
+    """(F, M, K, T): the talkers, each filtered so that their sum comes nearest to each of M signals that were `heard`.
+
+    This is forward convolutive prediction (Wang, Wichern and Le Roux, 2021).
+    """
+    bins, talkers, frames = dry.shape
+    size, count = len(ECHO_LAGS) * talkers, heard.shape[1]
+
+    def filtered(own: np.ndarray, x: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        stacked, powers = delayed(own, ECHO_LAGS), power(x[..., kept]).sum(axis=1, keepdims=True)
+        weights = (powers + ECHO_FLOOR * powers.mean(axis=2, keepdims=True) + LEAST_POWER) ** ECHO_WEIGHTING
+        sums += (stacked[..., kept] * weights) @ adjoint(np.concatenate([stacked, x], axis=1)[..., kept])
+        taps = solved(sums[..., :size], sums[..., size:], ECHO_LOADING).conj().reshape(len(x), -1, talkers, count)
+        by_talker = stacked.reshape(len(x), -1, talkers, frames).swapaxes(1, 2)
+        return (taps.transpose(0, 2, 3, 1) @ by_talker).swapaxes(1, 2)
+
+    return by_bins(filtered, dry, heard, memory.sums("echoes", bins, size, size + count))
