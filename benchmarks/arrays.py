@@ -3,12 +3,15 @@
     python benchmarks/arrays.py reverberation SCENES --plot docs/reverberation.svg
     python benchmarks/arrays.py tune OTHER_SCENES
     python benchmarks/arrays.py peers SCENES
+    python benchmarks/arrays.py measured SCENES --scorer ../shared/tools/strangers.py
 
-SCENES holds folders as scripts/simulate_rooms.py writes them. Figures are gains in dB over microphone 0.
+SCENES holds folders as scripts/simulate_rooms.py writes them; `measured` fills it with the scorer's scenes in measured
+rooms. Figures are gains in dB over microphone 0.
 """
 
 import argparse
 import json
+import runpy
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -27,11 +30,11 @@ import speech
 
 RATE = 16_000
 INFERENCES = ("prior", "time", "frequency", "turbo")
-MEASURES = ("SIR", "SNR", "SDR")
-ITERATIONS = 100
+MEASURES = ("SIR", "SNR", "SDR", "SI-SDR")
+ITERATIONS, MEASURED_SCENES = 100, 12
 
 # A peer's settings are a window, its outputs beyond one for each talker, and its source model or number of bases.
-WINDOWS = (512, 1024, 2048, 4096)
+WINDOWS = (512, 1024, 2048, 4096, 8192, 16384)
 SEARCHED = {
     "AuxIVA": list(product(WINDOWS, (0, 1, 4), ("laplace", "gauss"))),
     "ILRMA": list(product(WINDOWS, (0, 1, 4), (2, 8))),
@@ -59,7 +62,8 @@ class Scene:
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
             sdr, sir, *_ = bss_eval_sources(self.images, estimates, compute_permutation=False)
         snr = 10 * np.log10((self.images**2).sum(axis=1) / ((self.images - estimates) ** 2).sum(axis=1))
-        return np.mean([sir, snr, sdr], axis=1)
+        shares = np.vecdot(self.images, estimates) ** 2 / (self.images**2).sum(axis=1) / (estimates**2).sum(axis=1)
+        return np.mean([sir, snr, sdr, 10 * np.log10(shares / (1 - shares))], axis=1)
 
     def gains(self, outputs: np.ndarray) -> np.ndarray:
         """In each of MEASURES. Each talker gets their best output, so a peer's spare outputs cost it nothing."""
@@ -97,17 +101,18 @@ def grouped(scenes: list[Scene], key: str) -> dict[str, list[Scene]]:
     return {name: [scene for scene in scenes if getattr(scene, key) == name] for name in names}
 
 
-def tune(scenes: list[Scene]) -> None:
-    def sdr_gain(name: str, settings: tuple, scene: Scene) -> float:
+def tune(scenes: list[Scene], windows: list[int]) -> None:
+    def gain(name: str, settings: tuple, scene: Scene) -> float:
         try:
             return scene.gains(peer(name, settings, scene))[-1]
         except (np.linalg.LinAlgError, ValueError):  # a peer can diverge
             return -np.inf
 
-    header("Peer", "Array", "Best settings", "SDR", "Worst SDR")
+    header("Peer", "Array", "Best settings", "SI-SDR", "Worst")
     for (name, searched), (array, own) in product(SEARCHED.items(), grouped(scenes, "array").items()):
-        searched = [settings for settings in searched if settings[1] <= own[0].mixture.shape[1] - len(own[0].images)]
-        gains = Parallel(-1)(delayed(sdr_gain)(name, settings, scene) for settings in searched for scene in own)
+        most_spare = own[0].mixture.shape[1] - len(own[0].images)
+        searched = sorted({(size, min(spare, most_spare), rest) for size, spare, rest in searched if size in windows})
+        gains = Parallel(-1)(delayed(gain)(name, settings, scene) for settings in searched for scene in own)
         means = np.reshape(gains, (len(searched), -1)).mean(axis=1)
         row(name, array, searched[means.argmax()], f"{means.max():.1f}", f"{means.min():.1f}")
 
@@ -137,7 +142,7 @@ def reverberation(scenes: list[Scene], plot: Path | None) -> None:
             return scene.gains(ours(scene, preset=preset, inference=inference, mic_spacing=spacing))
 
         curves[preset, inference] = means = np.array([np.mean(list(map(gains, own)), axis=0) for own in conditions])
-        row(preset, inference, *(" / ".join(f"{gain:.1f}" for gain in own) for own in (*means, means.mean(axis=0))))
+        row(preset, inference, *(" / ".join(f"{gain:.1f}" for gain in own[:3]) for own in (*means, means.mean(axis=0))))
     if plot:
         draw(times, curves, plot)
 
@@ -148,7 +153,7 @@ def draw(times: list[float], curves: dict[tuple[str, str], np.ndarray], path: Pa
 
     figure = Figure(figsize=(9, 5.5), layout="constrained")
     for preset, panels in zip(("paper", "default"), figure.subplots(2, 3, sharex=True, sharey="col"), strict=True):
-        for column, (measure, panel) in enumerate(zip(MEASURES, panels, strict=True)):
+        for column, (measure, panel) in enumerate(zip(MEASURES, panels, strict=False)):
             for inference, marker in zip(INFERENCES, "xs^o", strict=True):
                 panel.plot(times, curves[preset, inference][:, column], marker=marker, markersize=4, label=inference)
             panel.set(title=f"{measure} gain in dB, {preset}", xticks=times)
@@ -159,15 +164,32 @@ def draw(times: list[float], curves: dict[tuple[str, str], np.ndarray], path: Pa
         figure.savefig(path)
 
 
+def write_measured(folder: Path, scorer: Path) -> None:
+    tool = runpy.run_path(str(scorer))
+    for microphones, number in product((2, 8), range(MEASURED_SCENES)):
+        _, _, mixture, images, _ = tool["scene"](
+            tool["arguments"](["rooms", "--microphones", str(microphones)]), number
+        )
+        (own := folder / f"measured{microphones}_{number}").mkdir(parents=True)
+        for name, samples in {"mix": mixture, "src0": images[0], "src1": images[1]}.items():
+            soundfile.write(own / f"{name}.flac", samples / np.abs(mixture).max() / 2, RATE, "PCM_24")
+        (own / "scene.json").write_text("{}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("task", choices=["reverberation", "tune", "peers"])
+    parser.add_argument("task", choices=["reverberation", "tune", "peers", "measured"])
     parser.add_argument("scenes", type=Path)
     parser.add_argument("--plot", type=Path)
     parser.add_argument("--only", default="*", help="a pattern for the scenes' names")
+    parser.add_argument("--windows", type=int, nargs="+", default=WINDOWS, help="those that are tried in tuning")
+    parser.add_argument("--scorer", type=Path)
     args = parser.parse_args()
+    if args.task == "measured":
+        return write_measured(args.scenes, args.scorer)
     scenes = [Scene(path.parent) for path in sorted(args.scenes.glob(f"{args.only}/mix.flac"))]
-    {"reverberation": partial(reverberation, plot=args.plot), "tune": tune, "peers": peers}[args.task](scenes)
+    tasks = {"reverberation": partial(reverberation, plot=args.plot), "tune": partial(tune, windows=args.windows)}
+    tasks.get(args.task, peers)(scenes)
 
 
 if __name__ == "__main__":

@@ -6,10 +6,13 @@ import numpy as np
 import sounds
 from conversations import taking_turns
 from rooms import TETRAHEDRON, Room, angles_apart, circle, diffuse, heard, line
+from scipy.signal import oaconvolve
 from scipy.spatial.distance import cdist
 from talkers import RATE, STRETCHES, altered
 
 from speech.audio.level import DB
+from speech.audio.recording import Source
+from speech.audio.segments import Span
 from speech.spatial.places import SPEED_OF_SOUND
 
 LEVEL = 0.05
@@ -26,6 +29,8 @@ class Setting(NamedTuple):
     hiss_db: float = -30.0
     noise_db: float = -np.inf  # a machine in the room, or noise from all sides
     sway: float = 0.0  # metres by which heads move
+    changes_seat: bool = False  # the first talker, half-way
+    shares_direction: bool = False  # the second talker sits behind the first
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Setting":
@@ -75,14 +80,29 @@ def scene_of(setting: Setting, talkers: list[list[np.ndarray]], rng: np.random.G
         paused = ([np.pad(phrase, (0, rng.integers(RATE // 2))) for phrase in queue] for queue in queues)
         dry = np.array([np.concatenate(own)[rng.integers(RATE) :][:length] for own in paused])
     dry *= np.exp(DB * rng.uniform(-3, 3, (len(dry), 1)))
-    angles = angles_apart(len(dry), not setting.layout[:, 1].any(), np.radians(setting.least_degrees), rng)
+    angles = angles_apart(
+        len(dry) + setting.changes_seat, not setting.layout[:, 1].any(), np.radians(setting.least_degrees), rng
+    )
     seats = [room.seat(angle, rng.uniform(*setting.distances), rng) for angle in angles]
+    if setting.shares_direction:
+        seats[1] = (1.25 * seats[0] - 0.25 * room.microphones.mean(axis=0)).clip(0.1, room.size - 0.1)
+    if setting.changes_seat:
+        later = dry[0] * (np.arange(dry.shape[1]) > np.searchsorted(energy := np.cumsum(dry[0] ** 2), energy[-1] / 2))
+        dry = np.vstack([dry[0] - later, dry[1:], later])
     images = np.array([_image(own, room, seat, setting.sway, rng) for own, seat in zip(dry, seats, strict=True)])
+    if setting.changes_seat:
+        images = np.vstack([images[:1] + images[-1], images[1:-1]])
     mixture = images.sum(axis=0) + np.exp(DB * setting.hiss_db) * rng.standard_normal(images.shape[1:], np.float32)
     if np.isfinite(setting.noise_db):
         mixture += np.exp(DB * setting.noise_db) * _noise(room, dry.shape[1], rng)
     signals = ((LEVEL * own).astype(np.float32) for own in (mixture.T, images[:, 0]))
     return Scene(*signals, speaking, cdist(seats, room.microphones) / SPEED_OF_SOUND)
+
+
+def source_of(mixture: np.ndarray) -> Source:
+    return Source(
+        mixture, Span(), RATE, len(mixture), np.eye(channels := mixture.shape[1], dtype=np.float32), np.zeros(channels)
+    )
 
 
 def _phrases(phrases: list[np.ndarray], length: int, rng: np.random.Generator) -> list[np.ndarray]:
@@ -109,5 +129,5 @@ def _noise(room: Room, length: int, rng: np.random.Generator) -> np.ndarray:
         machine = sounds.hiss(length, rng) + rng.uniform(0, 0.5) * sounds.hum(length, rng)
         noise = heard(machine, room.response(room.seat(rng.uniform(0, 2 * np.pi), 1.7, rng), rng.integers(2**31)))
     else:
-        noise = np.array([heard(own, sounds.hiss(256, np.random.default_rng(length))[None])[0] for own in diffuse(room.microphones, length, rng)])
+        noise = oaconvolve(diffuse(room.microphones, length, rng), sounds.hiss(256, rng)[None], axes=1)[:, :length]
     return noise / noise.std()

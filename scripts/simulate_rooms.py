@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pyroomacoustics
 import soundfile
+from rooms import TETRAHEDRON, angles_apart, circle, line
 from scipy.signal import fftconvolve
 from scipy.spatial.distance import pdist
 
@@ -25,18 +26,9 @@ LEAST_ANGLE = np.radians(40)
 TURN_OVERLAP = 0.2
 
 
-def circle(count: int, diameter: float) -> np.ndarray:
-    angles = 2 * np.pi * np.arange(count) / count
-    return diameter / 2 * np.column_stack([np.cos(angles), np.sin(angles), np.zeros(count)])
-
-
-def line(count: int, step: float) -> np.ndarray:
-    return np.outer(np.arange(count) - (count - 1) / 2, [step, 0, 0])
-
-
 # The microphones in metres, the number of talkers, and the spread of the microphones' gains in dB.
 ARRAYS = {
-    "tetra": (0.02 / np.sqrt(8) * np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]), 3, 0),
+    "tetra": (TETRAHEDRON, 3, 0),
     "wide": (circle(6, 0.2), 2, 0),
     "pair": (line(2, 0.15), 2, 2),
     "crowdedpair": (line(2, 0.08), 3, 2),
@@ -44,14 +36,6 @@ ARRAYS = {
     "ring": (circle(8, 0.1), 4, 2),
     "table": (circle(4, 1.0), 3, 4),
 }
-
-
-def talker_angles(count: int, is_line: bool, rng: np.random.Generator) -> np.ndarray:
-    """A line of microphones cannot tell front from back, so its talkers stay in front."""
-    while True:
-        angles = np.sort(rng.uniform(0.1, np.pi - 0.1 if is_line else 2 * np.pi, count))
-        if np.diff(angles, append=angles[0] + 2 * np.pi).min() >= LEAST_ANGLE:
-            return rng.permutation(angles)
 
 
 def dry_speech(folders: list[Path], length: int, turns: bool, rng: np.random.Generator) -> np.ndarray:
@@ -88,7 +72,7 @@ def simulate(speech: Path, condition: str, seconds: float, seed: list[int]) -> t
     rng, length = np.random.default_rng([zlib.crc32(condition.encode()), *seed]), int(seconds * RATE)
     size = rng.uniform([5.0, 4.5, 2.6], [7.0, 6.0, 3.2])
     centre = np.array([*(size[:2] / 2 + rng.uniform(-0.3, 0.3, 2)), 1.3])
-    angles = np.append(talker_angles(talkers, not layout[:, 1].any(), rng), rng.uniform(0, 2 * np.pi))
+    angles = np.append(angles_apart(talkers, not layout[:, 1].any(), LEAST_ANGLE, rng), rng.uniform(0, 2 * np.pi))
     distances = np.append(rng.uniform(0.8, 1.3, talkers), 1.7)
     places = centre + np.column_stack(
         [distances * np.cos(angles), distances * np.sin(angles), rng.uniform(0, 0.3, talkers + 1)]

@@ -1,11 +1,14 @@
-"""Train the network that refines an array's drafts, and write it into the package. Needs the `torch` and `eval` extras."""
+"""Train the network that refines an array's drafts, and write it into the package.
+
+Needs the `torch` and `eval` extras.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import torch
-from scenes import Scene, Setting, scene_of
+from scenes import Scene, Setting, scene_of, source_of
 from scipy.optimize import linear_sum_assignment
 from talkers import RATE, talkers_in
 from training import Learning, options_for, train
@@ -16,15 +19,14 @@ from speech.audio.stft import modelled_frequencies, stft_for
 from speech.networks.refiner import Drafts, bins_heard, habits_of, refine, surroundings
 from speech.pipeline.options import Options
 from speech.pipeline.places import PRESET, PlaceCue, framing_for
-from speech.results.gathering import Cast
+from speech.pipeline.planning import planned
+from speech.spatial.channels import NoArray
 from speech.spatial.levels import LevelMeter
-from speech.spatial.location import Locator
 from speech.spatial.matrices import power
-from speech.spatial.places import Seating
 
 SCENES, EXCERPTS, EXCERPT_FRAMES = 600, 2, 40
 HOPS = 0.016, 0.024, 0.032, 0.048
-SHARED = 0.2
+SHARED, LOST_ERROR = 0.2, 0.85
 
 
 @dataclass
@@ -39,35 +41,32 @@ class Example:
         return float(power_heard(torch.from_numpy(self.drafts.parted - self.talkers)).mean())
 
 
-class Known:
-    def __init__(self, locator: Locator) -> None:
-        self.tracks, self._locator = np.arange(len(locator.places)), locator
-
-    def seating(self, block, levels) -> Seating:
-        return Seating(self.tracks, self._locator.places, self._locator.field, np.zeros((len(block.whole), 3 + len(self.tracks))))
-
-
 def example_of(scene: Scene, hop: float) -> Example | None:
     """None if a talker was not found, or is taken from another microphone than the first."""
-    framing = framing_for(stft_for(RATE, hop, PRESET.overlap), len(scene.mixture))._replace(frames=2**12)
-    (block,), (truth,) = (Cutter(framing, own.shape[1], RATE).whole([own]) for own in (scene.mixture, scene.tracks.T))
-    levels, locator = LevelMeter(framing.stft).measure(block), Locator(len(scene.tracks), framing.frequencies, None, False)
-    locator.observe(block, levels)
-    if locator.places is None or len(locator.places) < len(scene.tracks) or locator.places.microphones().any():
+    source = source_of(scene.mixture)
+    try:
+        found = planned(Options(sample_rate=RATE, talkers=len(scene.tracks)), source, False)
+    except NoArray:
         return None
-    cue = PlaceCue(Options(), Cast(()), framing, scene.mixture.shape[1], usher := Known(locator))
-    seating, frequencies = usher.seating(block, levels), modelled_frequencies(framing.stft)
+    framing = framing_for(stft_for(RATE, hop, PRESET.overlap), source.length)._replace(frames=2**12)
+    (block,), (truth,) = (Cutter(framing, own.shape[1], RATE).whole([own]) for own in (scene.mixture, scene.tracks.T))
+    levels, frequencies = LevelMeter(framing.stft).measure(block), modelled_frequencies(framing.stft)
+    seating = found.usher.seating(block, levels)
+    if seating is None or len(seating.taken) != len(scene.tracks) or seating.places.microphones().any():
+        return None
+    cue = PlaceCue(Options(), found.cast, framing, source.channels, found.usher)
     part = block.kept, slice(bins_heard(frequencies))
     drafts = cue.drafts_in(block, levels, seating, cue.owners(block, levels, seating)).part(*part)
     talkers = truth.spectra[:, *part] * (drafts.mixture.std() / block.spectra[0, *part].std())
     errors = power(drafts.parted[:, None] - talkers).sum(axis=(2, 3)) / power(talkers).sum(axis=(1, 2))
-    found, order = linear_sum_assignment(errors)
-    return Example(drafts, habits_of(drafts), talkers[order], frequencies[1]) if errors[found, order].max() < 0.85 else None
+    pairs = linear_sum_assignment(errors)
+    is_found = errors[pairs].max() < LOST_ERROR
+    return Example(drafts, habits_of(drafts), talkers[pairs[1]], frequencies[1]) if is_found else None
 
 
 def random_example(talkers: list[list[np.ndarray]], seed: int) -> Example | None:
     setting = Setting.random(rng := np.random.default_rng([seed, SCENES]))
-    hop = HOPS[np.digitize(setting.rt60 * rng.lognormal(0, 0.5), [0.07, 0.22, 0.8])]
+    hop = HOPS[np.digitize(setting.rt60 * rng.lognormal(0, 0.5), [0.05, 0.26, 0.8])]
     with threads_limited_to(1):
         return example_of(scene_of(setting, talkers, rng), hop)
 
@@ -84,7 +83,9 @@ def loss_on(example: Example, rng: np.random.Generator, net: Learning) -> torch.
     frames = slice(first := rng.integers(example.talkers.shape[1] - EXCERPT_FRAMES), first + EXCERPT_FRAMES)
     drafts = example.drafts.part(frames, slice(None))
     cells, steady, taps = surroundings(drafts, example.habits, example.bin_width)
-    weights = torch.view_as_complex(refine(net, net.constant(cells), net.constant(steady)).float().unflatten(-1, (-1, 2)))
+    weights = torch.view_as_complex(
+        refine(net, net.constant(cells), net.constant(steady)).float().unflatten(-1, (-1, 2))
+    )
     errors = torch.from_numpy(drafts.parted - example.talkers[:, frames])
     after, before = power_heard(errors + (weights * torch.from_numpy(taps)).sum(-1)), power_heard(errors)
     # Where one talker is alone, the error can fall without end, and the whole recording gains nothing by it.
@@ -93,8 +94,13 @@ def loss_on(example: Example, rng: np.random.Generator, net: Learning) -> torch.
 
 
 if __name__ == "__main__":
-    options = options_for("refiner", __doc__, updates=10_000, step=0.004)
+    options = options_for("refiner", __doc__, updates=16_000, step=0.003)
     voices, net = talkers_in(options.talkers), Learning(options.bfloat16)
     with serial_blas():
         pool = [own for own in in_threads(lambda seed: random_example(voices, seed), range(SCENES)) if own]
-    train(net, lambda rng: sum(loss_on(pool[n], rng, net) for n in rng.integers(len(pool), size=EXCERPTS)) / EXCERPTS, options)
+    pool += [own for own in pool if not own.drafts.is_demixed][::2]  # which have the most to gain
+    train(
+        net,
+        lambda rng: sum(loss_on(pool[n], rng, net) for n in rng.integers(len(pool), size=EXCERPTS)) / EXCERPTS,
+        options,
+    )

@@ -41,7 +41,7 @@ def main() -> None:
         scenes = [simulate(speech, name, SECONDS, [SEED, n]) for name in conditions for n in range(SCENES_EACH)]
         for name, preset in PRESETS.items():
             stft = stft_for(RATE, preset.hop_seconds, preset.overlap)
-            states = np.array([owners(mixture, images, stft) for mixture, images, _ in scenes])
+            states = np.array([owners(mixture, images, stft)[:, :: preset.stride] for mixture, images, _ in scenes])
             shares[name][talkers] = {
                 "noise": np.mean(states == 0).round(4),
                 "time": changes(states[:, :-1], states[:, 1:]),

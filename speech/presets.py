@@ -41,11 +41,12 @@ class Preset:
     adapts: bool
 
     # Several microphones
-    hop_seconds: float
+    hop_seconds: float  # until a survey has chosen one for the room
+    stride: int  # the 2D-HMM has a slot in every so many bins
     overlap: int  # hops in a window
     extrinsic_scale: float
     iterations: int  # of EM, on each block
-    watson: bool  # the slides' system: Watson's model and the GEV beamformer, with no prior on who is present
+    watson: bool  # the slides' system: Watson's model and the GEV beamformer
 
     # Training
     training: Training
@@ -71,6 +72,7 @@ PRESETS = {
         reconstruction="blend",
         adapts=True,
         hop_seconds=0.032,
+        stride=2,
         overlap=4,
         extrinsic_scale=0.5,
         iterations=2,
@@ -104,6 +106,7 @@ PRESETS = {
         reconstruction="mmse",
         adapts=False,
         hop_seconds=0.016,
+        stride=1,
         overlap=4,
         extrinsic_scale=1.0,
         iterations=6,

@@ -81,7 +81,9 @@ def separate(
     likelihood_weight: Annotated[float | None, Option(help="The factor on the log-likelihood.")] = None,
     mic_spacing: Annotated[float | None, Option(help="The array's width in metres, if known.")] = None,
     latency: Annotated[float | None, Option(help="Blind: work block-online, this many seconds behind.")] = None,
-    dereverberate: Annotated[bool, Option("--dereverberate", help="With an array: leave out the room's echoes.")] = False,
+    dereverberate: Annotated[
+        bool, Option("--dereverberate", help="With an array: leave out the room's echoes.")
+    ] = False,
     report: Annotated[
         bool, Option("--report", help="Also write report.html, a page with spectrograms, masks and players.")
     ] = False,

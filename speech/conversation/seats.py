@@ -12,9 +12,11 @@ from speech.networks.layers import unit
 
 VOTE_SPREAD, CLEAR_SHARE = 4.0, 0.8  # in steps; and of the votes nearby, from which a step is one seat's
 NOBODY = np.log([0.998, 0.001, 0.001])
-STAY_STEPS, PRESENT_SHARE = 24, 0.25  # a seat is in use where it has this share of the leader's votes
-MOST_SHARED, MOST_MOVES = 0.25, 3  # of the rarer seat's stays, for one talker to have both; and changes between them
-SAME_VOICE, SURELY_SAME_VOICE = 0.72, 0.93
+STAY_STEPS, PRESENT_SHARE = 24, 0.25  # a seat is in use while it has this share of its usual votes
+MOST_SHARED, MOST_UNHEARD_MOVES = 0.25, 3  # of the rarer seat's stays; and where a voice must first be separated
+# The cosine from which two seats have one voice. People seldom move to and fro, as a conversation does.
+SAME_VOICE, FOR_EACH_RETURN, SURELY_SAME_VOICE = 0.52, 0.1, 0.9
+DOUBT = 0.4  # so much less will do, where there are known to be fewer talkers
 
 
 class Sitter(NamedTuple):
@@ -44,30 +46,34 @@ def sitters_of(heard: Heard, votes: np.ndarray, known: np.ndarray, margin: float
     return sitters
 
 
-def talkers_among(sitters: list[Sitter], voice_of: Callable[[Sitter], np.ndarray]) -> np.ndarray:
-    """Each sitter's talker. These are numbered in the order in which they are first heard."""
-    votes = np.array([sitter.votes for sitter in sitters])
-    stays = np.add.reduceat(votes, np.arange(0, votes.shape[1], STAY_STEPS), axis=1)
-    usual = np.array([[np.sum(own**2) / (own.sum() + 1e-9)] for own in stays])
-    in_use = (stays > PRESENT_SHARE * usual) & (stays > PRESENT_SHARE * stays.max(axis=0))
-    talkers, pairs = np.arange(len(sitters)), list[tuple[float, int, int]]()
-    for i, j in combinations(talkers, 2):
-        has_moved = _take_over(in_use[i], in_use[j])
-        if sitters[i].seat != sitters[j].seat and (has_moved or not any(sitters[k].voice is None for k in (i, j))):
-            likeness = float(voice_of(sitters[i]) @ voice_of(sitters[j]))
-            if likeness > (SAME_VOICE if has_moved else SURELY_SAME_VOICE):
-                pairs.append((likeness, i, j))
-    linked = {(i, j) for _, i, j in pairs}
-    for _, i, j in sorted(pairs, reverse=True):
+def talkers_among(sitters: list[Sitter], voice_of: Callable[[Sitter], np.ndarray], least: int, most: int) -> np.ndarray:
+    """Each sitter's talker, numbered in the order in which they are first heard. It tries for a count in that range."""
+    in_use, talkers = _in_use(np.array([sitter.votes for sitter in sitters])), np.arange(len(sitters))
+    surpluses = {}
+    for i, j in combinations(range(len(sitters)), 2):
+        moves, is_heard = _moves_between(in_use[i], in_use[j]), all(sitters[k].voice is not None for k in (i, j))
+        if sitters[i].seat != sitters[j].seat and np.isfinite(moves) and (is_heard or moves <= MOST_UNHEARD_MOVES):
+            needed = min(SAME_VOICE + FOR_EACH_RETURN * (moves - 1), SURELY_SAME_VOICE)
+            surpluses[i, j] = voice_of(sitters[i]) @ voice_of(sitters[j]) - needed
+    for pair in sorted(surpluses, key=lambda pair: -surpluses[pair]):
+        count, joined = len(set(talkers)), np.flatnonzero(np.isin(talkers, talkers[list(pair)])).tolist()
         # Two people who are each like a third are not therefore one.
-        both = np.flatnonzero(np.isin(talkers, talkers[[i, j]]))
-        if all(pair in linked for pair in combinations(both, 2)):
-            talkers[both] = talkers[i]
+        worst = min(surpluses.get(own, -np.inf) for own in combinations(joined, 2))
+        if count > least and worst > (-DOUBT if count > most else 0):
+            talkers[joined] = talkers[pair[0]]
     in_order = list(dict.fromkeys(talkers[np.argsort(in_use.argmax(axis=1), kind="stable")]))
     return np.array([in_order.index(talker) for talker in talkers])
 
 
-def _take_over(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether two seats are in use one after the other, as two people in conversation are not."""
-    moves = np.count_nonzero(np.diff(first[first != second]))
-    return bool(moves <= MOST_MOVES and np.sum(first & second) <= max(MOST_SHARED * min(first.sum(), second.sum()), 1))
+def _in_use(votes: np.ndarray) -> np.ndarray:
+    """(N, stays)"""
+    stays = np.add.reduceat(votes, np.arange(0, votes.shape[1], STAY_STEPS), axis=1)
+    usual = np.sum(stays**2, axis=1, keepdims=True) / (stays.sum(axis=1, keepdims=True) + 1e-9)
+    return stays > PRESENT_SHARE * usual
+
+
+def _moves_between(first: np.ndarray, second: np.ndarray) -> float:
+    """How often one talker would have changed between two seats. It is infinite if both are in use at once."""
+    if np.sum(first & second) > max(MOST_SHARED * min(first.sum(), second.sum()), 1):
+        return np.inf
+    return max(int(np.count_nonzero(np.diff(first[first != second]))), 1)

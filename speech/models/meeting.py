@@ -7,7 +7,7 @@ from speech.models.turns import add_turns, cast_logs, casts_of
 
 TURN_WEIGHT = 20.0  # a frame's hundreds of slots repeat each other, and would drown the turns' own evidence
 OUT_OF_TURN = 0.01
-SHARING_COST = 0.3
+SHARING_COST, CROWDED_COST = 1.0, 0.3  # the second where nothing speaks against several voices
 
 
 def with_turns(g: pgm.FactorGraph, evidence: np.ndarray, loud_slots: np.ndarray) -> pgm.FactorGraph:
@@ -20,7 +20,8 @@ def with_turns(g: pgm.FactorGraph, evidence: np.ndarray, loud_slots: np.ndarray)
             which all would always speak.
     """
     owners, talkers = g["x"], evidence.shape[1] - 3
-    sharing = SHARING_COST * np.outer(loud_slots, np.log(casts_of(talkers).sum(axis=1).clip(1)))
+    prices = SHARING_COST + (CROWDED_COST - SHARING_COST) * np.exp(evidence[:, 2])
+    sharing = np.outer(prices * loud_slots, np.log(casts_of(talkers).sum(axis=1).clip(1)))
     speaks = add_turns(g, TURN_WEIGHT * cast_logs(evidence) - sharing, TURN_WEIGHT)
     for k in range(talkers):
         table = np.ones((1 + talkers, 2))

@@ -18,7 +18,8 @@ def turn_taking(evidence: np.ndarray) -> pgm.FactorGraph:
         evidence: (T, 3 + K): the log probabilities that nobody, one talker and several speak in each step, and then
             the cosine between the step's voice and each talker's.
     """
-    add_turns(g := pgm.FactorGraph(), cast_logs(evidence))
+    counts = casts_of(evidence.shape[1] - 3).sum(axis=1).astype(int)
+    add_turns(g := pgm.FactorGraph(), cast_logs(evidence) + CROWDING[counts.clip(max=3)])
     return g
 
 
@@ -34,8 +35,7 @@ def cast_logs(evidence: np.ndarray) -> np.ndarray:
     counts = casts.sum(axis=1).astype(int)
     # Voices say who speaks and not how many, so the best cast of each size counts as 0.
     best = np.pad(-np.sort(-likeness).cumsum(axis=1), ((0, 0), (1, 0)))
-    logs = by_count[:, counts.clip(max=2)] + VOICE_WEIGHT * (likeness @ casts.T - best[:, counts])
-    return logs + CROWDING[counts.clip(max=3)]
+    return by_count[:, counts.clip(max=2)] + VOICE_WEIGHT * (likeness @ casts.T - best[:, counts])
 
 
 def add_turns(g: pgm.FactorGraph, logs: np.ndarray, inertia: float = 1.0) -> pgm.Variable:

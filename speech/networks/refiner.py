@@ -10,6 +10,7 @@ HIGHEST_FREQUENCY = 4000.0
 WIDTH, CELL_BINS, TAPS = 64, 4, 4
 DILATIONS = ((1, 1), (2, 2), (4, 4), (1, 8))  # in frames, and in cells: far enough to see a voice's next harmonics
 CONTEXT_FRAMES = sum(frames for frames, _ in DILATIONS)
+ALL = slice(None)
 FLOOR = 1e-5  # of the mixture's mean power in a bin
 
 
@@ -23,12 +24,13 @@ class Drafts(NamedTuple):
     sparse: np.ndarray  # the power of the dry talker, or else of `filtered` under a mask
     noise: np.ndarray  # its power
     shares: np.ndarray  # the chance of owning the slot
-    noise_shares: np.ndarray  # (1, T, F)
+    noise_shares: np.ndarray  # that the noise does
     is_demixed: bool
     channels: int
 
-    def part(self, frames: slice, bins: slice) -> "Drafts":
-        return self._make([*(np.ascontiguousarray(own[:, frames, bins]) for own in self[:-2]), *self[-2:]])
+    def part(self, frames: slice, bins: slice, talkers: np.ndarray | slice = ALL) -> "Drafts":
+        planes = (np.ascontiguousarray(own[talkers, frames, bins]) for own in self[:-2])
+        return Drafts._make([*planes, self.is_demixed, self.channels])
 
 
 def bins_heard(frequencies: np.ndarray) -> int:
@@ -62,7 +64,9 @@ def surroundings(drafts: Drafts, habits: np.ndarray, bin_width: float) -> tuple[
     kilohertz = (np.arange(bins, dtype=np.float32) + 4) * (bin_width / 1000)
     ratios = habits[0] / habits[0].mean(), *habits[1:] * unit, drafts.noise[:, :1] * unit
     facts = np.log(kilohertz), kilohertz / 2, drafts.is_demixed, *np.log([drafts.channels, talkers, bin_width / 10])
-    steady = np.stack(np.broadcast_arrays(*(np.log(ratio + FLOOR) / 3 for ratio in ratios), *facts), -1, dtype=np.float32)
+    steady = np.stack(
+        np.broadcast_arrays(*(np.log(ratio + FLOOR) / 3 for ratio in ratios), *facts), -1, dtype=np.float32
+    )
     return cells.reshape(*cells.shape[:3], -1), steady.reshape(talkers, 1, bins // CELL_BINS, -1), np.stack(taps, -1)
 
 

@@ -1,6 +1,7 @@
 """`speech.separate`: it checks the options, chooses the cue, and runs the separator into the delivery."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import pgm
@@ -20,6 +21,7 @@ from speech.pipeline.planning import planned
 from speech.pipeline.separator import Cue, surveyed
 from speech.pipeline.slides import SlidesCue
 from speech.pipeline.voices import VoiceCue
+from speech.presets import PRESETS
 from speech.results.gathering import Cast, Gathering
 from speech.results.separation import Separation
 from speech.spatial.channels import NoArray, TooShort, microphones_of
@@ -119,26 +121,27 @@ def separated(mixture: Audio, options: Options, delivery: Delivery, progress: bo
 
 def _array_cue_for(mixture: Audio, span: Span, options: Options, progress: bool) -> tuple[Source, Cue]:
     source = microphones_of(mixture, options.sample_rate, span, options.count)
-    if options.preset == "paper":
+    if PRESETS[options.preset or "default"].watson:
         return source, SlidesCue(options, source)
     if options.latency is not None:
+        source = replace(source, offset=0.0)  # which is the mean of samples yet to come
         return source, PlaceCue.online(options, source.channels, source.sample_rate, source.length)
     return source, planned(options, source, progress)
 
 
 def _cue_for(mixture: Audio, span: Span, options: Options, progress: bool) -> tuple[Source, Cue]:
-    no_array = ""
+    no_array, single = "", None
     if options.may_use_array:
         try:
             return _array_cue_for(mixture, span, options, progress)
         except NoArray as error:
             if options.for_arrays:
                 raise
-            no_array = error.args[0] if options.is_blind and options.talkers else ""
+            no_array, single = error.reason if options.is_blind and options.talkers else "", error.single
         except TooShort:
             if options.for_arrays or (options.is_blind and options.talkers):
                 raise
-    source = downmixed(mixture, options.sample_rate, span)
+    source = single or downmixed(mixture, options.sample_rate, span)
     if not options.uses_networks:
         speakers = tuple(options.enrolled()[0].speakers)
         measures = measured(source, speakers[0].front_end)

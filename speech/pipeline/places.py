@@ -1,9 +1,10 @@
-"""Telling talkers apart by place: the 2D-HMM says who owns each slot, and filters are fitted to that, block by block."""
+"""Telling talkers apart by place: the 2D-HMM says who owns each slot, and filters are fitted to that."""
 
 import numpy as np
 
 from speech.audio.blocks import Block, Framing
 from speech.audio.framing import even_block
+from speech.audio.level import DB, level_of_powers
 from speech.audio.stft import Stft, modelled_frequencies, stft_for
 from speech.networks.refiner import Drafts
 from speech.pipeline.options import Options
@@ -19,16 +20,17 @@ from speech.spatial.memory import Memory
 from speech.spatial.observations import AngularGaussians, owners_by_em
 from speech.spatial.places import Seating
 from speech.spatial.refining import by_turns, refined
+from speech.spatial.reverberation import dereverberated
 
 PRESET = PRESETS["default"]
 BLOCK_SECONDS = 16.0
-CONTEXT_FRAMES, LOOKAHEAD_FRAMES = 16, 8  # decoded before a block and after it, and then dropped
-STRIDE = 2
+CONTEXT_FRAMES, LOOKAHEAD_FRAMES = 16, 8  # before a block, to fill the filters, and after it; both are then dropped
+QUIETEST_LEVEL = 1e-6
 
 
 class PlaceCue:
     def __init__(self, options: Options, cast: Cast, framing: Framing, channels: int, usher: Usher) -> None:
-        self.cast, self.framing, self._options, self._usher = cast, framing, options, usher
+        self.cast, self.framing, self._options, self.usher = cast, framing, options, usher
         self.grid: Grid | None = Grid.of(framing)
         self._frequencies, self._meter = modelled_frequencies(framing.stft), LevelMeter(framing.stft)
         self._observations = AngularGaussians(len(usher.tracks), len(framing.frequencies), channels, PRESET.iterations)
@@ -48,15 +50,25 @@ class PlaceCue:
         levels, shape = self._meter.measure(block), (len(self.cast.names), block.kept.stop - block.kept.start)
         spectra = np.zeros((*shape, len(self._frequencies)), np.complex64)
         activity = np.zeros((*shape, len(block.spectrum)), np.float32)
-        if (seating := self._usher.seating(block, levels)) is not None:
-            posterior, tracks = self.owners(block, levels, seating), self._usher.tracks[seating.taken]
-            drafts, owned = self.drafts_in(block, levels, seating, posterior), posterior[:, 1:, block.kept].transpose(1, 2, 0)
-            talkers = by_turns(refined(drafts, self._frequencies, block.kept), owned, seating.seats)
+        if (seating := self.usher.seating(block, levels)) is not None:
+            posterior, tracks = self.owners(block, levels, seating), self.usher.tracks[seating.taken]
+            owned = posterior[:, 1:, block.kept].transpose(1, 2, 0)
+            talkers = by_turns(
+                self._talkers_in(block, self.drafts_in(block, levels, seating, posterior)), owned, seating.seats
+            )
             for track, talker, own in zip(tracks, talkers, owned, strict=True):
                 spectra[track] += talker / self._scale
                 activity[track] += own
             self._microphones[tracks] = seating.places.microphones()
-        return Estimate(spectra, top_shares(block, activity), self._microphones, activity)
+        return Estimate(spectra, top_shares(block, activity), self._microphones, activity, self._levels_of(spectra))
+
+    def _levels_of(self, spectra: np.ndarray) -> np.ndarray | None:
+        """Enrolled speakers have a level: their active one in the block, in dB of full scale."""
+        if not self._options.speakers:
+            return None
+        powers = power(spectra).sum(axis=2, dtype=np.float64) * 2 / self.framing.stft.window_length
+        levels = np.log([max(level_of_powers(own), QUIETEST_LEVEL) for own in powers]) / DB
+        return np.broadcast_to(levels[:, None], powers.shape)
 
     def owners(self, block: Block, levels: Levels, seating: Seating) -> np.ndarray:
         """The (F, S, T) posterior, with a state for the noise and for each sitter who is there."""
@@ -71,16 +83,26 @@ class PlaceCue:
         bins = len(self._frequencies)
         if seating.newcomer or seating.taken.tolist() != self._taken:
             self._memory, self._taken = Memory(), seating.taken.tolist()
-            self._scale = np.float32((power(block.spectrum[:, 0]).mean() + TINY) ** -0.5)
+            self._scale = np.float32((power(block.spectrum).mean() or 1) ** -0.5)
         self._memory.begin(block)
-        spectrum = np.multiply(block.spectra[..., :bins].transpose(2, 0, 1), self._scale, order="C")
         noise = _in_every_bin(levels.noise.covariance * float(self._scale) ** 2, bins).astype(np.complex64)
         shares, microphones = _in_every_bin(posterior, bins), seating.places.microphones()
-        return drafts_of(spectrum, shares, noise, microphones, block.kept, self._memory)
+        return drafts_of(self._spectrum_of(block), shares, noise, microphones, block.kept, self._memory)
+
+    def _spectrum_of(self, block: Block) -> np.ndarray:
+        """(F, D, T) in every bin, at about unit level."""
+        return np.multiply(block.spectra[..., : len(self._frequencies)].transpose(2, 0, 1), self._scale, order="C")
+
+    def _talkers_in(self, block: Block, drafts: Drafts) -> np.ndarray:
+        if not self._options.dereverberate:
+            return refined(drafts, self._frequencies, block.kept)
+        wet = refined(drafts, self._frequencies, slice(0, len(block.whole))).transpose(2, 0, 1)
+        dry = dereverberated(wet, self._spectrum_of(block), block.kept, self._memory)
+        return dry[..., block.kept].transpose(1, 2, 0)
 
 
 def _in_every_bin(values: np.ndarray, bins: int) -> np.ndarray:
-    below, above = ((np.arange(bins) + shift) // STRIDE for shift in (0, STRIDE - 1))
+    below, above = ((np.arange(bins) + shift) // PRESET.stride for shift in (0, PRESET.stride - 1))
     return (values[below] + values.take(above, axis=0, mode="clip")) / 2
 
 
@@ -91,7 +113,7 @@ def top_shares(block: Block, activity: np.ndarray) -> np.ndarray:
     return (own / (whole + TINY))[..., None]
 
 
-def framing_for(stft: Stft, length: int | None, latency: float | None = None, stride: int = STRIDE) -> Framing:
+def framing_for(stft: Stft, length: int | None, latency: float | None = None, stride: int = PRESET.stride) -> Framing:
     frame_count, lookahead = 0 if length is None else stft.frame_count(length), LOOKAHEAD_FRAMES
     if latency is None:
         frames = even_block(frame_count, round(BLOCK_SECONDS * stft.sample_rate / stft.hop))

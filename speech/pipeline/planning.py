@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from itertools import compress
 
 import numpy as np
 
@@ -30,7 +31,7 @@ from speech.support.talkers import MOST_TALKERS
 
 # The log odds from which a place is a seat, and two voices in one seat are two people. The first pair is believed,
 # unless more or fewer talkers are known to be there.
-SEAT_MARGIN, DOUBT, VOICE_MARGIN = 0.0, 3.0, 5.0
+SEAT_MARGIN, DOUBT, VOICE_MARGIN = 0.0, 3.0, 3.0
 MARGINS = (
     (SEAT_MARGIN, VOICE_MARGIN),
     (SEAT_MARGIN - DOUBT, VOICE_MARGIN),
@@ -54,23 +55,27 @@ def planned(options: Options, source: Source, progress: bool) -> PlaceCue:
     return PlaceCue(options, Cast(names), framing, source.channels, plan)
 
 
+def _sum_of(source: Source, microphones: np.ndarray) -> Source:
+    weights = source.weights[:, microphones].sum(axis=1, keepdims=True)
+    return replace(source, weights=weights, offset=np.take(source.offset, microphones).sum())
+
+
 class Planner:
     def __init__(self, options: Options, source: Source, survey: Survey, progress: bool) -> None:
         self._options, self._source, self._survey, self._progress = options, source, survey, progress
         self._roll, self._choices = Roll(options, f"in {label_of(source.audio)},"), list(narrowing(survey.ballot))
         self._framing = framing_for(stft_for(source.sample_rate, survey.hop_seconds, PRESET.overlap), source.length)
         microphones = np.unique(survey.places[self._seats_from(SEAT_MARGIN)].microphones())
-        weights = source.weights[:, microphones].sum(axis=1, keepdims=True)
-        single = replace(source, weights=weights, offset=np.take(source.offset, microphones).sum())
+        self._single = single = _sum_of(source, microphones)
         measures = measured(single, FRONT_END)
         self._heard = heard_over(passes_over(single, listening_framing(measures), progress), measures, options.detector)
         self._separated_voice = cache(self._voice_from_a_block)
 
     def cue(self) -> PlaceCue:
         seats, sitters, talkers = self._company()
-        if len(seats) < 2 and not self._options.for_arrays and self._options.count != 1:
-            if len(sitters) != 1 or self._heard.is_at_once:
-                raise NoArray(f"{label_of(self._source.audio)} has all its speech from one place")
+        is_for_voices = len(seats) < 2 and (len(sitters) != 1 or self._heard.is_at_once)
+        if is_for_voices and not self._options.for_arrays and self._options.count != 1:
+            raise NoArray(f"{label_of(self._source.audio)} has all its speech from one place", self._single)
         order: list[int | None] = list(range(talkers.max(initial=-1) + 1))
         if self._roll.named:
             voices = np.array([self._voice_of(seats, sitter) * (sitter.votes.sum() + 1e-9) for sitter in sitters])
@@ -85,15 +90,14 @@ class Planner:
         """The places that are seats, who sits in them, and the number of each one's talker."""
         count, least, first = self._options.count, self._options.least_talkers, None
         for seats, sitters in self._guesses():
-            if not sitters:
-                first = first or (seats, sitters, np.zeros(0, np.int64))
-                continue
-            talkers = talkers_among(sitters, lambda sitter: self._voice_of(seats, sitter))  # noqa: B023
-            if least <= talkers.max() + 1 <= (count or MOST_TALKERS):
+            voice_of, talkers = partial(self._voice_of, seats), np.zeros(0, np.int64)
+            if sitters:
+                talkers = talkers_among(sitters, voice_of, count or 1, count or MOST_TALKERS)
+            if least <= len(set(talkers)) <= (count or MOST_TALKERS):
                 return seats, sitters, talkers
             first = first or (seats, sitters, talkers)
         is_one_place = len(self._seats_from(SEAT_MARGIN - DOUBT)) == 1 and self._heard.is_at_once
-        if first and (first[2].max(initial=0) < least and (count is None or is_one_place)):
+        if first and len(set(first[2])) < least and (count is None or is_one_place):
             return first
         seats = next(tuple(own) for own, _ in self._choices if len(own) <= (count or MOST_TALKERS))
         return seats, sitters_of(self._heard, self._votes(seats), self._roll.known, np.inf), np.arange(len(seats))
@@ -102,8 +106,9 @@ class Planner:
         for places, margin in dict.fromkeys((tuple(self._seats_from(own)), other) for own, other in MARGINS):
             votes = self._votes(places)
             is_speech = votes @ (1 - np.exp(self._heard.by_count[:, 0])) > LEAST_SPEECH * votes.sum(axis=1)
-            seats = tuple(np.array(places)[is_speech])
-            yield seats, sitters_of(self._heard, self._votes(seats), self._roll.known, margin) if seats else []
+            seats = tuple(compress(places, is_speech))
+            needed = min(margin, 0) if len(seats) == 1 else margin  # as from one microphone
+            yield seats, sitters_of(self._heard, self._votes(seats), self._roll.known, needed) if seats else []
 
     def _seats_from(self, margin: float) -> list[int]:
         return next((own for own, log_odds in self._choices if log_odds > margin), self._choices[-1][0])
@@ -136,6 +141,8 @@ class Planner:
         blocks = passes_over(self._source, framing, self._progress)("Learning a voice")
         block = next(own for number, own in enumerate(blocks) if number == wanted or own.is_last)
         plan = self._plan(seats, [Sitter(k, None, own) for k, own in enumerate(votes)], np.arange(len(seats)))
-        cue = PlaceCue(self._options, Cast(("",) * len(seats)), framing, self._source.channels, plan)
+        cue = PlaceCue(
+            replace(self._options, dereverberate=True), Cast(("",) * len(seats)), framing, self._source.channels, plan
+        )
         samples = resample(stft.overlap_add(cue.estimate(block).spectra[seat]), stft.sample_rate, FRONT_END.sample_rate)
         return voice_in(FRONT_END.analyse(samples / (active_level(samples, FRONT_END.sample_rate) or 1)))

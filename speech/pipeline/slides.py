@@ -25,7 +25,7 @@ class SlidesCue:
     def __init__(self, options: Options, source: Source) -> None:
         self.cast, self._options = Cast(options.names()), options
         stft, talkers = stft_for(source.sample_rate, PRESET.hop_seconds, PRESET.overlap), len(self.cast.names)
-        self.framing = framing_for(stft, source.length, stride=1)
+        self.framing = framing_for(stft, source.length, stride=PRESET.stride)
         self.grid: Grid | None = Grid.of(self.framing)
         frequencies, self._meter, self._memory = self.framing.frequencies, LevelMeter(stft), Memory(np.complex128)
         self._locator = Locator(talkers, frequencies, None, online=False)

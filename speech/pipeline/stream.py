@@ -23,6 +23,7 @@ class Stream:
         latency: From 0.25 to 20 seconds. Once the input is this far past a sample, that sample has been returned.
         inference: "turbo" (the default), "time", "frequency" or "prior", as for `separate`.
         mic_spacing: The largest distance between two microphones, in metres, if you know it.
+        dereverberate: Leave out the room's late echoes.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class Stream:
         latency: float = 1.0,
         inference: str | None = None,
         mic_spacing: float | None = None,
+        dereverberate: bool = False,
     ) -> None:
         options = Options.among(locals())
         self._talkers, self._channels = len(options.names()), whole_number("channels", channels, 1, MOST_CHANNELS)

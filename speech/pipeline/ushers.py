@@ -53,7 +53,9 @@ class Plan(NamedTuple):
         steps = (block.seconds * STEPS_A_SECOND).astype(int).clip(0, len(self.evidence) - 1)
         votes = self.votes[self.seats, max(steps[0] - REACH_STEPS, 0) : steps[-1] + REACH_STEPS].sum(axis=1)
         # A sound without onsets may be speech still, and then it may be anyone's.
-        is_taken = (votes >= np.minimum(LEAST_VOTES, self.votes.sum(axis=1)[self.seats] / 2)) | (votes.max() < LEAST_VOTES)
+        is_taken = (votes >= np.minimum(LEAST_VOTES, self.votes.sum(axis=1)[self.seats] / 2)) | (
+            votes.max() < LEAST_VOTES
+        )
         taken = np.flatnonzero(is_taken)
         taken = np.sort(taken[np.argsort(-votes[taken], kind="stable")[:MOST_TALKERS]])
         seats, evidence = self.seats[taken], self.evidence[steps][:, [0, 1, 2, *3 + taken]]

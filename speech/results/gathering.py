@@ -12,7 +12,7 @@ from speech.audio.blocks import Framing
 from speech.audio.files import files_among, wav_writer
 from speech.audio.recording import Source
 from speech.results.separation import Separation, result_paths, title_of, write_turns
-from speech.results.turns import Turn, TurnFinder
+from speech.results.turns import SHORTEST_PAUSE, SHORTEST_PAUSE_IN_A_ROOM, Turn, TurnFinder
 from speech.speakers.speaker import Speaker
 from speech.support.outputs import Input, drafts_of
 
@@ -51,12 +51,14 @@ class Gathering:
         self._turns, self._levels = TurnFinder(cast.names, source.sample_rate), list[np.ndarray]()
 
     def held(self, pieces: Iterable[Piece]) -> Separation:
-        sources, done, activity = np.empty((len(self._names), self.source.length), np.float32), 0, []
+        talkers, grid = len(self._names), self._grid
+        sources, samples, frames = np.empty((talkers, self.source.length), np.float32), 0, 0
+        activity = None if grid is None else np.empty((talkers, len(grid.times), len(grid.frequencies)), np.float32)
         for piece in map(self._noted, pieces):
-            sources[:, done:][:, : piece.sources.shape[1]] = piece.sources
-            done += piece.sources.shape[1]
-            activity += [] if piece.activity is None else [piece.activity]
-        return self._result(sources, np.concatenate(activity, axis=1) if activity else None)
+            sources[:, samples : (samples := samples + piece.sources.shape[1])] = piece.sources
+            if activity is not None and piece.activity is not None:
+                activity[:, frames : (frames := frames + piece.activity.shape[1])] = piece.activity
+        return self._result(sources, activity)
 
     def written(self, pieces: Iterable[Piece], folder: FilePath, overwrite: bool, stamp: str) -> Separation:
         """The result is mapped from nameless files in the folder, so it holds no memory and outlives the named ones."""
@@ -90,7 +92,8 @@ class Gathering:
             levels, middles = np.hstack(self._levels), np.arange(0, length, rate) + rate // 2
             levels = levels.take(middles * levels.shape[1] // length, axis=1, mode="clip")
         (times, frequencies), (names, speakers, turns) = self._grid or (None, None), self._cast
-        turns = self._turns.turns(self.source.span.start) if turns is None else turns
+        pause = SHORTEST_PAUSE if self._grid is None else SHORTEST_PAUSE_IN_A_ROOM
+        turns = self._turns.turns(self.source.span.start, pause) if turns is None else turns
         return Separation(
             sources, rate, names, activity, times, frequencies, levels, turns, self._title, None, self._inputs, speakers
         )

@@ -16,6 +16,7 @@ QUIETEST_TALKER = 10 ** (-25 / 10)  # against the active power of all
 LEAST_SHARE = 0.1  # of what all say around that time, unless the talker is as loud as they usually are
 USUAL_POWER = 10 ** (-6 / 10)
 SHORTEST_PAUSE, SHORTEST_TURN = 0.4, 0.2
+SHORTEST_PAUSE_IN_A_ROOM = 0.2  # its echoes fill the rest
 
 
 class Turn(NamedTuple):
@@ -48,13 +49,13 @@ class TurnFinder:
         self._powers.append(np.einsum("kns,kns->kn", spans, spans, dtype=np.float64) / self._step)
         self._waiting = waiting[:, steps * self._step :]
 
-    def turns(self, first_second: float) -> tuple[Turn, ...]:
+    def turns(self, first_second: float, shortest_pause: float = SHORTEST_PAUSE) -> tuple[Turn, ...]:
         """In the order in which they start."""
         powers, step = np.hstack(self._powers), self._step / self._sample_rate
         if not powers.any():
             return ()
         times = first_second + step * np.arange(powers.shape[1] + 1)
-        return turns_of(_speaking(powers), self._names, times, SHORTEST_PAUSE / step, SHORTEST_TURN / step)
+        return turns_of(_speaking(powers), self._names, times, shortest_pause / step, SHORTEST_TURN / step)
 
 
 def turns_of(

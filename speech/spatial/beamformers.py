@@ -28,7 +28,7 @@ RESIDUAL_STEP, LEAST_GAIN = 0.3, 0.1
 def wiener(
     spectrum: np.ndarray, shares: np.ndarray, microphones: np.ndarray, kept: slice, memory: Memory
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The filter over all channels of three frames that comes closest to the masked microphone, and a mask for after."""
+    """The filter over all channels of three frames that is closest to the masked microphone, and a mask for after."""
     size, heard_at = 3 * spectrum.shape[1], [microphones[0], *microphones]
 
     def filtered(x: np.ndarray, own: np.ndarray, sums: np.ndarray) -> np.ndarray:
@@ -65,7 +65,7 @@ def varying_wiener(
 
 
 def _solved_in_each_slot(covariances: np.ndarray, spectrum: np.ndarray) -> np.ndarray:
-    """Gauss's elimination on (F, D * D, T) matrices, all slots at once. A call to LAPACK for each is ten times slower."""
+    """Gauss's elimination on (F, D * D, T) matrices, all slots at once. LAPACK would be called for each."""
     bins, channels, frames = spectrum.shape
     rows = np.concatenate([covariances.reshape(bins, channels, channels, frames), spectrum[:, :, None]], axis=2)
     for pivot in range(channels):

@@ -21,10 +21,14 @@ LEAST_SECONDS = 0.5
 
 
 class NoArray(AudioError):
-    """Its one argument says why the channels are as good as one."""
+    """Says why the channels are as good as one, and perhaps which to take: a mean of delayed copies would ring."""
+
+    def __init__(self, reason: str, single: Source | None = None) -> None:
+        super().__init__(reason)
+        self.reason, self.single = reason, single
 
     def __str__(self) -> str:
-        return f"{self.args[0]}, and separating by place needs two or more; {ENROL}"
+        return f"{self.reason}, and separating by place needs two or more; {ENROL}"
 
 
 class TooShort(AudioError):

@@ -23,7 +23,9 @@ class Ballot(NamedTuple):
 
     def clues(self, chosen: list[int]) -> np.ndarray:
         """(len(chosen), clues): what each of these places adds to the others."""
-        return np.array([self._clues(place, [other for other in chosen if other != place]) for place in chosen], np.float32)
+        return np.array(
+            [self._clues(place, [other for other in chosen if other != place]) for place in chosen], np.float32
+        )
 
     def _clues(self, place: int, others: list[int]) -> list[float]:
         gains = (self.parts[place] - self.parts[others].max(axis=0, initial=0)).clip(0).sum(axis=1)

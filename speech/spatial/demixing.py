@@ -12,23 +12,23 @@ from speech.spatial.memory import Memory
 ITERATIONS = 2
 PAST_INPUTS, MOST_PAST_FRAMES = 20, 9  # earlier frames times microphones; and earlier frames
 ECHO_LAGS = range(-2, 10)
-LOADING, ECHO_LOADING, STEERING_LOADING = 1e-6, 1e-4, 1e-9
+LOADING, ECHO_LOADING, STEERING_LOADING = 1e-5, 1e-4, 1e-9
 SMOOTHING_BINS, LEAST_VARIANCE = 301, 5e-4  # against a bin's mean
-ECHO_WEIGHTING, ECHO_FLOOR = -0.8, 0.01  # a slot counts by its power, and this share of the mean, to that power
+ECHO_WEIGHTING, ECHO_FLOOR = -0.8, 0.1  # a slot counts by its power, and this share of the mean, to that power
 
 
 def past_lags(channels: int) -> range:
     return range(1, 1 + min(max(PAST_INPUTS // channels, 1), MOST_PAST_FRAMES))
 
 
-def variances_of(spectra: np.ndarray) -> np.ndarray:
+def variances_of(spectra: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """Each talker's power, as far as one can trust it. That neighbouring bins share it keeps them with one talker."""
     from scipy.ndimage import uniform_filter1d
 
     powers = power(spectra)
     powers *= powers / (powers.sum(axis=1, keepdims=True) + LEAST_POWER)
     smooth = np.abs(uniform_filter1d(powers, SMOOTHING_BINS, axis=0))
-    return smooth + LEAST_VARIANCE * smooth.mean(axis=2, keepdims=True) + LEAST_POWER
+    return smooth + LEAST_VARIANCE * np.abs(uniform_filter1d(usual, SMOOTHING_BINS, axis=0)) + LEAST_POWER
 
 
 def dry_talkers(
@@ -46,6 +46,7 @@ def dry_talkers(
         memory.sums("weighted", bins, talkers, size, size),
         memory.sums("predicted", bins, channels, channels + talkers),
     )
+    usual = memory.mean_power("talkers", start[..., kept])
     beams = np.zeros((bins, talkers, channels), np.complex128)
 
     def demixed(
@@ -66,7 +67,7 @@ def dry_talkers(
         return (beams[:, :, None].astype(np.complex64) @ adjoint(predictors))[:, :, 0] @ stacked
 
     for iteration in range(ITERATIONS):  # noqa: B007
-        dry = by_bins(demixed, spectrum, dry, variances_of(dry), beams, *carried)
+        dry = by_bins(demixed, spectrum, dry, variances_of(dry, usual), beams, *carried)
     return dry
 
 
@@ -94,12 +95,13 @@ def with_echoes(dry: np.ndarray, heard: np.ndarray, kept: slice, memory: Memory)
     bins, talkers, frames = dry.shape
     size, count = len(ECHO_LAGS) * talkers, heard.shape[1]
 
-    def filtered(own: np.ndarray, x: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    def filtered(own: np.ndarray, x: np.ndarray, usual: np.ndarray, sums: np.ndarray) -> np.ndarray:
         stacked, powers = delayed(own, ECHO_LAGS), power(x[..., kept]).sum(axis=1, keepdims=True)
-        weights = (powers + ECHO_FLOOR * powers.mean(axis=2, keepdims=True) + LEAST_POWER) ** ECHO_WEIGHTING
+        weights = (powers + ECHO_FLOOR * usual + LEAST_POWER) ** ECHO_WEIGHTING
         sums += (stacked[..., kept] * weights) @ adjoint(np.concatenate([stacked, x], axis=1)[..., kept])
         taps = solved(sums[..., :size], sums[..., size:], ECHO_LOADING).conj().reshape(len(x), -1, talkers, count)
         by_talker = stacked.reshape(len(x), -1, talkers, frames).swapaxes(1, 2)
         return (taps.transpose(0, 2, 3, 1) @ by_talker).swapaxes(1, 2)
 
-    return by_bins(filtered, dry, heard, memory.sums("echoes", bins, size, size + count))
+    usual = memory.mean_power("mixture", heard[..., kept]).sum(axis=1, keepdims=True)
+    return by_bins(filtered, dry, heard, usual, memory.sums("echoes", bins, size, size + count))

@@ -16,7 +16,7 @@ POOLED_FRAMES = 20
 SPARE_PLACES = 2  # remembered beside the talkers, in case they grow into one
 FRAMES_PER_PLACE = 48
 DISTINCT_FRAMES = 3  # a talker's place fits this many frames better than any other place, by a margin
-MARGIN, ONLINE_MARGIN = 0.4, 1.9  # online, some talkers have yet to come, and an echo would take their output
+MARGIN, ONLINE_MARGIN = 0.4, 1.2  # online, some talkers have yet to come, and an echo would take their output
 SETTLED_FRAMES = 100
 KEEPING = 2 / 3  # of the margin, for one who is seated
 ALIKE = 0.25  # a talker with this share of a seat's frames may be its owner
@@ -26,8 +26,8 @@ class Locator:
     """Keeps a bounded sample of the recording so far, and the talkers' places in it.
 
     `places` grows as talkers are heard, and each keeps their *seat* in it. `taken` lists the seats, less any that
-    proved to be an echo. `newcomer` says that the last block seated someone. `proposals` are the best places, with some to spare. `field` is the (F, D, D) covariance of
-    the directions of all that was heard.
+    proved to be an echo. `newcomer` says that the last block seated someone. `proposals` are the best places, with some
+    to spare. `field` is the (F, D, D) covariance of the directions of all that was heard.
     """
 
     def __init__(self, talkers: int, frequencies: np.ndarray, spacing: float | None, online: bool) -> None:
@@ -74,7 +74,9 @@ class Locator:
         assert self._onsets is not None
         fits = self._onsets.fits(places, self._frequencies, self.field).sum(axis=2)
         both = places.joined(self._places_of(_pooled(self._onsets, fits)))
-        gains = (self._onsets.fits(both[len(places) :], self._frequencies, self.field).sum(axis=2) - fits) * (leads(fits) > 0)
+        gains = (self._onsets.fits(both[len(places) :], self._frequencies, self.field).sum(axis=2) - fits) * (
+            leads(fits) > 0
+        )
         return both[np.arange(len(places)) + len(places) * (gains @ self._onsets.weights > 0)]
 
     def _places_of(self, onsets: Onsets) -> Places:

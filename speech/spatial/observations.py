@@ -38,7 +38,7 @@ def owners_by_em(
     decode: Callable[[np.ndarray], np.ndarray],
     rounds: int,
 ) -> np.ndarray:
-    """A block's posterior, from the log-likelihoods of its directions at the `start`, and the (F, T) ones of a talker."""
+    """A block's posterior, from the log-likelihoods of its directions at the `start`, and of its (F, T) levels."""
     iterations = count()
 
     def with_levels(logs: np.ndarray) -> np.ndarray:

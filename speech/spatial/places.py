@@ -135,7 +135,12 @@ class Onsets(_Rows):
         slots = csr_array((self.vectors.conj().ravel(), columns, rows), (self.bins.size, bins * channels))
         lengths = power(slots @ adjoint(white).reshape(-1, channels)).sum(axis=1, keepdims=True) + np.float32(1e-30)
         cosines = power(slots @ (adjoint(white) @ steering).reshape(-1, len(places))) / lengths
-        return (cosines**2).reshape(len(self), PARTS, self.bins.shape[1] // PARTS, len(places)).sum(axis=2).transpose(2, 0, 1)
+        return (
+            (cosines**2)
+            .reshape(len(self), PARTS, self.bins.shape[1] // PARTS, len(places))
+            .sum(axis=2)
+            .transpose(2, 0, 1)
+        )
 
 
 def _whitener_of(field: np.ndarray) -> np.ndarray:

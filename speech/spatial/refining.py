@@ -2,31 +2,39 @@
 
 import numpy as np
 
-from pgm.support import over_slices
+from pgm.support import in_threads
+from speech.audio.framing import even_block
 from speech.networks.layers import trained
 from speech.networks.refiner import CONTEXT_FRAMES, Drafts, bins_heard, habits_of, refine, surroundings
-from speech.spatial.matrices import LEAST_POWER
+from speech.spatial.matrices import LEAST_POWER, power
 
-FRAMES_AT_ONCE = 128
+FRAMES_AT_ONCE = 96
+FAINT_SHARE = 0.1  # of the power; a talker who has less in all those frames is only masked
 NOISE_MASK_POWER = 0.2
 SPEAKING_SHARE, TURN_FRAMES = 0.3, 7  # of the slots of a seat's leader, over this many frames
 
 
-def refined(drafts: Drafts, frequencies: np.ndarray, kept: slice) -> np.ndarray:
-    """In the frames that are kept. Above the network's band, little overlaps, and only the noise is masked."""
-    low = slice(bins_heard(frequencies))
-    habits = habits_of(drafts.part(slice(None), low))
+def refined(drafts: Drafts, frequencies: np.ndarray, wanted: slice) -> np.ndarray:
+    """In the wanted frames. Above the network's band, little overlaps, and only the noise is masked."""
+    low, spectra = slice(bins_heard(frequencies)), drafts.parted[:, wanted].copy()
+    habits = habits_of(drafts)[..., low]
+    powers = power(drafts.parted[..., low]).sum(axis=2)
+    is_heard = powers > FAINT_SHARE * (powers.sum(axis=0) + powers.sum(axis=0).mean() * FAINT_SHARE)
 
-    def part(own: slice) -> np.ndarray:
-        start, stop = kept.start + own.start, min(kept.start + own.stop, kept.stop)
+    def refine_frames(frames: slice) -> None:
+        start, stop = wanted.start + frames.start, min(wanted.start + frames.stop, wanted.stop)
         shown = slice(max(start - CONTEXT_FRAMES, 0), stop + CONTEXT_FRAMES)
-        cells, steady, taps = surroundings(drafts.part(shown, low), habits, float(frequencies[1]))
-        change = np.einsum("...i,...i", refine(trained("refiner"), cells, steady).view(np.complex64), taps)
-        return change[:, start - shown.start : stop - shown.start]
+        speaks = is_heard[:, shown].any(axis=1)
+        spectra[~speaks, frames] *= drafts.shares[~speaks, start:stop]  # in a conversation, that is most of them
+        if speaks.any():
+            own = drafts.part(shown, low, speaks)
+            cells, steady, taps = surroundings(own, habits[:, speaks], float(frequencies[1]))
+            change = np.einsum("...i,...i", refine(trained("refiner"), cells, steady).view(np.complex64), taps)
+            spectra[speaks, frames, low] += change[:, start - shown.start : stop - shown.start]
 
-    spectra, high = drafts.parted[:, kept].copy(), drafts.part(kept, slice(low.stop, None))
-    spectra[..., low] += np.concatenate(over_slices(part, kept.stop - kept.start, FRAMES_AT_ONCE), axis=1)
-    spectra[..., low.stop :] *= (1 - high.noise_shares).clip(0) ** NOISE_MASK_POWER
+    step = even_block(spectra.shape[1], FRAMES_AT_ONCE)
+    in_threads(refine_frames, (slice(first, first + step) for first in range(0, spectra.shape[1], step)))
+    spectra[..., low.stop :] *= (1 - drafts.noise_shares[:, wanted, low.stop :]).clip(0) ** NOISE_MASK_POWER
     return spectra
 
 

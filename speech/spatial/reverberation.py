@@ -1,12 +1,18 @@
-"""Choosing the window for a room. A long one holds more of the echoes, and a short one fewer talkers."""
+"""A room's echoes: the window that suits them, and taking them out of a talker's track."""
 
 import numpy as np
+
+from speech.spatial.matrices import LEAST_POWER, adjoint, by_bins, delayed, power, solved
+from speech.spatial.memory import Memory
 
 HOPS, DEEPEST_FALLS = (0.048, 0.032, 0.024), (9.0, 17.0)  # in seconds; and in dB, where the choice changes
 LAG_FRAMES, BAND_BINS, HIGHEST_FREQUENCY = 3, 16, 4000
 LOUD = 300.0  # over the noise, so that a fall has room to show
 STEEP_SHARE, LEAST_FALLS = 0.03, 100
 FALLS = np.linspace(-40, 60, 201)
+
+DELAY, PAST_INPUTS, MOST_PAST_FRAMES = 2, 24, 9  # the echoes within two frames are a part of the voice
+LOADING, LEAST_VARIANCE, SMOOTHING_BINS, ITERATIONS = 1e-5, 1e-3, 5, 2
 
 
 class Decays:
@@ -26,4 +32,32 @@ class Decays:
         return float(FALLS[np.searchsorted(self._counts.cumsum(), (1 - STEEP_SHARE) * self._counts.sum())])
 
     def hop_seconds(self) -> float:
+        """A long window holds more of the echoes, and a short one fewer talkers."""
         return HOPS[1 if self._counts.sum() < LEAST_FALLS else np.searchsorted(DEEPEST_FALLS, self.steep_fall())]
+
+
+def dereverberated(talkers: np.ndarray, spectrum: np.ndarray, kept: slice, memory: Memory) -> np.ndarray:
+    """Each of the (F, K, T) talkers, less what earlier frames of theirs and of the (F, D, T) mixture predict.
+
+    This is weighted prediction error (Nakatani and others, 2010).
+    """
+    from scipy.ndimage import uniform_filter1d
+
+    bins, channels, _ = spectrum.shape
+    lags = range(DELAY, DELAY + int(np.clip(PAST_INPUTS // channels, 2, MOST_PAST_FRAMES)))
+    size = len(lags) * (channels + 1)
+    loading = LOADING + (size / memory.frames) ** 6  # with few frames, it would predict the voice itself
+
+    def dried(wet: np.ndarray, x: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+        past, dry = delayed(np.concatenate([x, wet], axis=1), lags), wet
+        both = adjoint(np.concatenate([past, wet], axis=1)[..., kept])
+        for _ in range(ITERATIONS):
+            variances = np.abs(uniform_filter1d(power(dry[..., kept]), SMOOTHING_BINS, axis=0))
+            variances += LEAST_VARIANCE * variances.mean(axis=2, keepdims=True) + LEAST_POWER
+            sums = earlier + (past[..., kept] / variances) @ both
+            dry = wet - adjoint(solved(sums[..., :size], sums[..., size:], loading)) @ past
+        earlier[:] = sums
+        return dry
+
+    sums = (memory.sums(f"late echoes of {k}", bins, size, size + 1) for k in range(talkers.shape[1]))
+    return np.hstack([by_bins(dried, talkers[:, [k]], spectrum, own) for k, own in enumerate(sums)])

@@ -5,7 +5,10 @@ from itertools import pairwise, product
 import numpy as np
 import pytest
 
-from speech.spatial.grid import BAND_BINS, INFERENCES, Transitions, decoder
+import pgm
+from speech.models import meeting, turns
+from speech.models.hmm2d import two_dimensional_hmm
+from speech.spatial.grid import BAND_FRAMES, INFERENCES, Transitions, Turns, decoder
 
 TRANSITIONS = Transitions.trained("paper", 2)
 
@@ -71,8 +74,8 @@ def test_sweeps_equal_the_written_out_recursions(inference, scale, shape):
         np.testing.assert_allclose(sweep(logs), expected, atol=1e-12)
 
 
-def test_a_tall_grid_shows_no_seam_between_its_bands():
-    sweeps, sweep = [likelihoods(2 * BAND_BINS + 5, 4, seed) for seed in range(2)], decoder(TRANSITIONS, "turbo", 1)
+def test_a_long_grid_shows_no_seam_between_its_bands():
+    sweeps, sweep = [likelihoods(4, 2 * BAND_FRAMES + 5, seed) for seed in range(2)], decoder(TRANSITIONS, "turbo", 1)
     for logs, expected in zip(sweeps, turbo_by_hand(sweeps, "turbo", 1), strict=True):
         np.testing.assert_allclose(sweep(logs), expected, atol=1e-4)
 
@@ -85,3 +88,35 @@ def test_both_directions_keep_the_prior(preset, talkers):
         assert (moves > 0).all() and (moves.diagonal() > transitions.prior).all()
         np.testing.assert_allclose(moves.sum(axis=1), 1)
         np.testing.assert_allclose(transitions.prior @ moves, transitions.prior)
+
+
+def test_the_graph_of_places_and_turns_equals_its_definition_by_enumeration():
+    rng, prior = np.random.default_rng(0), TRANSITIONS.prior
+    logs, loud = rng.normal(size=(2, 2, 3)), np.array([2, 1])
+    evidence = np.hstack([np.log(rng.dirichlet([200] * 3, 2)), 0.01 * rng.normal(size=(2, 2))])
+    weights = np.zeros((3,) * 4 + (2,) * 4)
+    for states in np.ndindex(weights.shape):
+        x, speaks = np.reshape(states[:4], (2, 2)), np.reshape(states[4:], (2, 2))
+        counts, likeness = speaks.sum(axis=1), evidence[:, 3:]
+        weight = np.prod(prior[x] * np.exp(np.take_along_axis(logs, x[..., None], axis=2)[..., 0]))
+        weight *= np.prod(TRANSITIONS.time[*x] / prior[x[1]]) * np.prod(TRANSITIONS.frequency[*x.T] / prior[x[:, 1]])
+        weight *= meeting.OUT_OF_TURN ** np.sum((x > 0) & (np.take_along_axis(speaks, x - 1, axis=1) == 0))
+        voices = np.where(counts == 1, (likeness * speaks).sum(axis=1) - likeness.max(axis=1), 0)
+        stays = np.where(speaks[0] == speaks[1], 1 - turns.SWITCH, turns.SWITCH)
+        heard = evidence[[0, 1], counts].sum() + turns.VOICE_WEIGHT * voices.sum() + np.log(stays).sum()
+        prices = np.interp(np.exp(evidence[:, 2]), [0, 1], [meeting.SHARING_COST, meeting.CROWDED_COST])
+        weights[states] = weight * np.exp(meeting.TURN_WEIGHT * heard - (prices * loud) @ np.log(counts.clip(1)))
+    posterior = pgm.infer(meeting.with_turns(two_dimensional_hmm(logs, *TRANSITIONS), evidence, loud))
+    weights /= weights.sum()
+    np.testing.assert_allclose(posterior.marginal("x")[0, 1], weights.sum(axis=(0, 2, 3, 4, 5, 6, 7)), atol=1e-6)
+    np.testing.assert_allclose(posterior.marginal("speaks")[1, 0], weights.sum(axis=(0, 1, 2, 3, 4, 5, 7)), atol=1e-6)
+
+
+@pytest.mark.parametrize("inference", INFERENCES)
+def test_a_voice_decides_between_two_talkers_whose_places_are_alike(inference):
+    logs, is_first = np.zeros((30, 3, 40)), np.arange(40) < 20
+    logs[:, 0] = -10
+    evidence = np.column_stack([np.tile(np.log([0.01, 0.98, 0.01]), (40, 1)), is_first, ~is_first])
+    decode = decoder(TRANSITIONS, inference, 0.5, Turns(evidence, np.full(40, 30)))
+    posterior = [decode(logs) for _ in range(2)][-1]
+    assert np.where(is_first, posterior[:, 1], posterior[:, 2]).min() > 0.85

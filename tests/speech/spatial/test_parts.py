@@ -1,19 +1,18 @@
 """The observation models, the locator and the beamformers, each against an answer known otherwise."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from scipy import linalg, special, stats
 
 from speech.audio.blocks import Framing
 from speech.audio.framing import Cutter, Joiner
-from speech.audio.stft import modelled_frequencies, stft_for
-from speech.spatial import beamformers, watson
+from speech.audio.stft import stft_for
+from speech.spatial import beamformers, demixing, watson
 from speech.spatial.levels import TALKER_SNR, LevelMeter, talker_log_ratio
 from speech.spatial.location import Locator
+from speech.spatial.memory import Memory
 
-STFT = stft_for(16000, 0.05, 3)
+STFT = stft_for(16000, 0.032, 4)
 
 
 def blocks_of(samples, frames, stft=STFT, **settings):
@@ -56,19 +55,19 @@ def test_a_plane_wave_has_one_normalised_direction_at_all_frequencies():
 
 def test_the_noise_is_found_under_speech_and_digital_silence(talk):
     noise = np.random.default_rng(0).normal(size=(8 * 16000, 2)) * 0.01 @ [[1, 0.8], [0, 0.6]]
-    (block,) = blocks_of(np.pad(noise + talk(1, 8).T * 0.1, ((32000, 0), (0, 0))), 1000)
+    (block,) = blocks_of(np.pad(noise + talk(1, 8).T * 0.1, ((32000, 0), (0, 0))), 1000, stride=2)
     # Quiet slots understate the noise.
     np.testing.assert_allclose(
-        np.median(LevelMeter(100).measure(block).noise.covariance.real, 0) * 1e4, [[1, 0.8], [0.8, 1]], rtol=0.5
+        np.median(LevelMeter(STFT).measure(block).noise.covariance.real, 0) * 1e4, [[1, 0.8], [0.8, 1]], rtol=0.5
     )
 
 
 @pytest.mark.parametrize(("diameter", "tolerance"), [(0.02, 0.1), (0.2, 0.2), (1.5, 0.2)])
 def test_the_talkers_delays_are_found_however_the_phases_wrap(talk, record, matched, diameter, tolerance):
     mixture, _, delays = record(talk(3, 4), 4, diameter)
-    (block,) = blocks_of(mixture, 1000)
-    locator = Locator(3, modelled_frequencies(STFT), None, online=False)
-    locator.observe(block, LevelMeter(100).measure(block))
+    (block,) = blocks_of(mixture, 1000, stride=2)
+    locator = Locator(3, block.framing.frequencies, None, online=False)
+    locator.observe(block, LevelMeter(STFT).measure(block))
     expected, found = (16000 * (own - own[:, :1]) for own in (delays, locator.places.delays))
     np.testing.assert_allclose(matched(expected, found), expected, atol=tolerance)
 
@@ -77,8 +76,7 @@ def test_gev_is_the_principal_generalised_eigenvector_scaled_to_the_microphone(m
     monkeypatch.setattr(beamformers, "LEAST_GAIN", 1.0)
     rng = np.random.default_rng(0)
     x, shares = gaussian(rng, 3, 50), rng.dirichlet(np.ones(3), 50).T
-    block = SimpleNamespace(spectrum=x[None], kept=slice(0, 50))
-    outputs = beamformers.Gev(1, 2, 3).extract(block, shares[None], np.array([0, 2]), 1.0)[0]
+    outputs = beamformers.gev(x[None], shares[None], np.array([0, 2]), np.zeros((1, 3, 3, 3), complex))[0]
     for output, share, microphone in zip(outputs, shares[1:], (0, 2), strict=True):
         own, rest = (x * share) @ x.conj().T, (x * (1 - share)) @ x.conj().T
         v = linalg.eigh(own, rest)[1][:, -1]
@@ -90,6 +88,37 @@ def test_the_wiener_filter_recovers_talkers_who_take_turns():
     rng = np.random.default_rng(0)
     shares = np.eye(3)[rng.integers(1, 3, 200)].T
     signals, steering = gaussian(rng, 2, 200) * shares[1:], gaussian(rng, 3, 2)
-    block = SimpleNamespace(spectrum=(steering @ signals)[None], kept=slice(1, 199))
-    outputs = beamformers.Wiener(1, 2, 3).extract(block, shares[None], np.array([0, 0]), 1.0)[0]
-    np.testing.assert_allclose(outputs, (steering[0, :, None] * signals)[:, 1:199], atol=1e-2)
+    outputs, masks = beamformers.wiener(
+        (steering @ signals)[None], shares[None], np.array([0, 0]), slice(200), Memory()
+    )
+    np.testing.assert_allclose((outputs * masks)[0], steering[0, :, None] * signals, atol=1e-2)
+
+
+def test_the_filter_for_each_slot_is_the_gaussian_posterior_mean(monkeypatch):
+    monkeypatch.setattr(beamformers, "VARYING_LOADING", 0.0)
+    rng, microphones = np.random.default_rng(0), [0, 2, 0, 1]
+    x, powers, roots = gaussian(rng, 3, 20), rng.uniform(1, 5, (4, 20)), gaussian(rng, 4, 3, 3)
+    shapes, noise = roots @ roots.conj().swapaxes(1, 2), np.eye(3) + 0j
+    found = beamformers.varying_wiener(
+        x[None], powers[None], noise[None], np.array(microphones), slice(0), 1e9 * shapes[None]
+    )
+    shapes /= shapes[range(4), microphones, microphones][:, None, None]
+    for frame in range(20):
+        own = powers[:, frame, None, None] * shapes
+        means = own @ np.linalg.solve(own.sum(axis=0) + noise, x[:, frame])
+        np.testing.assert_allclose(found[0, :, frame], means[range(4), microphones], atol=2e-3)
+
+
+def test_demixing_undoes_a_mixture_with_echoes_from_a_poor_guess():
+    rng, kept, memory = np.random.default_rng(0), slice(0, 600), Memory()
+    memory.frames = 600
+    sources = gaussian(rng, 8, 2, 600) * rng.lognormal(0, 1.5, (2, 600))
+    taps = gaussian(rng, 8, 3, 2, 4) * [1, 0.4, 0.2, 0.1]
+    images = sum(
+        taps[..., lag, None] * np.pad(sources, ((0, 0), (0, 0), (lag, 0)))[:, None, :, :600] for lag in range(4)
+    )
+    x, truth = images.sum(axis=2).astype(np.complex64), images[:, 0]
+    guess = (truth + 0.3 * truth[:, ::-1]).astype(np.complex64)
+    dry = demixing.dry_talkers(x, guess, np.zeros(2, int), kept, memory)
+    found = demixing.with_echoes(dry, x[:, :1], kept, memory)[:, 0]
+    assert np.linalg.norm(found - truth) < 0.15 * np.linalg.norm(guess - truth)

@@ -32,9 +32,10 @@ def test_pieces_of_any_size_give_what_separate_gives(scene, blind):
 
 
 @pytest.mark.slow
-def test_online_comes_close_to_offline(talk, record, blind, worst_snr):
-    mixture, images, _ = record(talk(2, 12))
-    assert worst_snr(images, blind(mixture, latency=1).sources) > worst_snr(images, blind(mixture).sources) - 2
+def test_online_improves_as_it_hears_the_room(talk, record, blind, worst_snr):
+    mixture, images, _ = record(talk(2, 24))
+    online, later = blind(mixture, latency=1).sources, np.s_[:, 12 * RATE :]
+    assert worst_snr(images, online) > 15 and worst_snr(images[later], online[later]) > 22
 
 
 @pytest.mark.slow

@@ -1,0 +1,49 @@
+"""Score `speech.separate` in simulated rooms, on talkers whom no network has learned from. Needs the `eval` extra."""
+
+import argparse
+import json
+from pathlib import Path
+
+import numpy as np
+from conversations import Conversation
+from rooms import circle, line
+from scenes import Setting, scene_of
+from score_conversations import scores
+from talkers import RATE, SPAN, talkers_in
+
+import speech
+
+APART = Setting(line(2, 1.0), 3, 0.13, 10, distances=(0.8, 1.2), hiss_db=-50)
+TALK = Setting(circle(4, 0.2), 3, 0.45, 60, takes_turns=True)
+SETTINGS = {
+    "three": APART,
+    "four": APART._replace(talkers=4),
+    "three-2cm": APART._replace(layout=line(2, 0.02)),
+    "three-2m": APART._replace(layout=line(2, 2.0), distances=(1.2, 1.8)),
+    "talk": TALK,
+    "stereo": TALK._replace(layout=line(2, 0.15)),
+    "swaying": TALK._replace(sway=0.04),
+    "moving": TALK._replace(changes_seat=True),
+    "behind": TALK._replace(shares_direction=True),
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("talkers", type=Path, help="a folder with a folder of clean speech for each talker")
+    parser.add_argument("settings", nargs="+", choices=SETTINGS)
+    parser.add_argument("--scenes", type=int, default=8)
+    parser.add_argument("--told", choices=["nothing", "count"], default="nothing")
+    parser.add_argument("--separate", type=json.loads, default={}, help="more keywords for speech.separate")
+    options = parser.parse_args()
+    voices = talkers_in([options.talkers])
+    for name in options.settings:
+        rows = []
+        for seed in range(options.scenes):
+            mixture, tracks, speaking, _ = scene_of(SETTINGS[name], voices, np.random.default_rng([seed, 18]))
+            count = len(tracks) if options.told == "count" else None
+            out = speech.separate(mixture, sample_rate=RATE, talkers=count, **options.separate)
+            turns = np.ones((len(tracks), len(mixture) // SPAN), bool) if speaking is None else speaking
+            rows.append(scores(Conversation(mixture[:, 0], tracks, turns, []), out))
+        gain, error, counted = np.nanmean(rows, axis=0)
+        errors = f", diarization error {error:.1%}" * SETTINGS[name].takes_turns
+        print(f"{name}: gain {gain:.1f} dB{errors}, counted right {counted:.0%}", flush=True)
