@@ -100,9 +100,7 @@ def scene_of(setting: Setting, talkers: list[list[np.ndarray]], rng: np.random.G
 
 
 def source_of(mixture: np.ndarray) -> Source:
-    return Source(
-        mixture, Span(), RATE, len(mixture), np.eye(channels := mixture.shape[1], dtype=np.float32), np.zeros(channels)
-    )
+    return Source(mixture, Span(), RATE, len(mixture), np.eye(mixture.shape[1], dtype=np.float32))
 
 
 def _phrases(phrases: list[np.ndarray], length: int, rng: np.random.Generator) -> list[np.ndarray]:

@@ -43,8 +43,12 @@ def downmixed(audio: Audio, sample_rate: int | None, span: Span) -> Source:
     for piece, rate in pieces_of(audio, sample_rate, span):  # noqa: B007
         scatter, sums = scatter + _scatter(piece), sums + piece.sum(axis=0, dtype=np.float64)
         length += len(piece)
-    weights = _weights(scatter)
-    return Source(audio, span, rate, length, weights[:, None], sums @ weights / length)
+    return mean_of(Source(audio, span, rate, length, np.eye(len(sums), dtype=np.float32), sums / length), scatter)
+
+
+def mean_of(source: Source, scatter: np.ndarray) -> Source:
+    """From all of a recording's channels, and the sums of their products."""
+    return source.mixed(_weights(scatter)[:, None])
 
 
 def _scatter(samples: np.ndarray) -> np.ndarray:

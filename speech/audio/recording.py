@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
 from typing import TypeAlias
@@ -37,6 +37,15 @@ class Source:
     @property
     def channels(self) -> int:
         return self.weights.shape[1]
+
+    def mixed(self, weights: np.ndarray) -> "Source":
+        """These (D, N) mixes of its signals."""
+        return replace(
+            self, weights=self.weights @ weights, offset=np.broadcast_to(self.offset, self.channels) @ weights
+        )
+
+    def only(self, channels: Sequence[int]) -> "Source":
+        return self.mixed(np.eye(self.channels, dtype=np.float32)[:, channels])
 
     def pieces(self) -> Iterator[np.ndarray]:
         """(samples, D), up to `length`."""

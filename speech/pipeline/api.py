@@ -59,9 +59,9 @@ def separate(
 ) -> Separation:
     """Separate the talkers in a file, or in an array with `sample_rate`.
 
-    Told nothing, it counts the talkers, and learns their voices where each speaks alone. With `talkers` and two or
-    more microphones, it tells them apart blindly by where they are. Otherwise several channels are treated as one.
-    A `model`, or any option from `inference` to `likelihood_weight`, runs the factorial HMM without the networks.
+    Told nothing, it counts the talkers, and learns their voices where each speaks alone. With two or more microphones,
+    it also tells them apart by where they are. A `model`, or `speakers` with any option from `gains` to
+    `likelihood_weight`, treats several channels as one; from `inference` on, it also leaves out the networks.
 
     Args:
         mixture: An audio file, or an array shaped (samples,) or (samples, channels).
@@ -71,7 +71,7 @@ def separate(
         talkers: How many speak; by default they are counted. Any beyond the `speakers` are learned from the recording,
             and come last.
         detector: "pyannote", or a folder with that model, to hear how many speak at a time. It does better on real
-            meetings, and needs the `pyannote` extra. Several channels are then treated as one.
+            meetings, and needs the `pyannote` extra.
         gains: Not blind: each talker's level in dB, of which only the differences matter. By default they are
             estimated.
         noise: Not blind: the noise alone, as a recording, what `enroll` made of one, or the (start, end) of a part of
@@ -84,8 +84,9 @@ def separate(
         reconstruction: Not blind: "blend", "mmse", "map", "soft-mask", or a function as `Model` describes.
         candidates: Not blind: how many states of each talker are paired in a frame, or "all".
         likelihood_weight: With `speakers`: the factor on the factorial HMM's log-likelihood.
-        mic_spacing: Blind: the largest distance between two microphones, in metres, if you know it.
-        latency: Blind: separate block-online, using no audio more than this many seconds ahead of a sample.
+        mic_spacing: The largest distance between two microphones, in metres, if you know it.
+        latency: With an array and `talkers`: work block-online, with no audio more than this many seconds ahead.
+        dereverberate: With an array: leave out the room's late echoes.
         start: Separate only from this time, in seconds or as text such as "1:05".
         end: Separate only up to this time.
         output: A folder to which the result is written as it comes.
@@ -135,12 +136,10 @@ def _cue_for(mixture: Audio, span: Span, options: Options, progress: bool) -> tu
         try:
             return _array_cue_for(mixture, span, options, progress)
         except NoArray as error:
-            if options.for_arrays:
+            is_counted = options.is_blind and options.talkers is not None
+            if options.for_arrays or (is_counted and isinstance(error, TooShort)):
                 raise
-            no_array, single = error.reason if options.is_blind and options.talkers else "", error.single
-        except TooShort:
-            if options.for_arrays or (options.is_blind and options.talkers):
-                raise
+            no_array, single = error.reason * is_counted, error.single
     source = single or downmixed(mixture, options.sample_rate, span)
     if not options.uses_networks:
         speakers = tuple(options.enrolled()[0].speakers)

@@ -49,15 +49,10 @@ def planned(options: Options, source: Source, progress: bool) -> PlaceCue:
     if (survey := survey_of(passes_over(source, framing, progress), framing, options.mic_spacing)) is not None:
         return Planner(options, source, survey, progress).cue()
     if not options.for_arrays and not (options.is_blind and options.talkers):
-        raise NoArray(f"{label_of(source.audio)} has no sound that comes from one place")
+        raise NoArray(f"{label_of(source.audio)} has no sound that comes from one place", source.only([0]))
     nobody, names = np.zeros(0, np.int64), options.names()[: options.least_talkers]
     plan = Plan(nobody, nobody, Places(nobody, nobody), nobody, nobody, nobody)
     return PlaceCue(options, Cast(names), framing, source.channels, plan)
-
-
-def _sum_of(source: Source, microphones: np.ndarray) -> Source:
-    weights = source.weights[:, microphones].sum(axis=1, keepdims=True)
-    return replace(source, weights=weights, offset=np.take(source.offset, microphones).sum())
 
 
 class Planner:
@@ -65,8 +60,9 @@ class Planner:
         self._options, self._source, self._survey, self._progress = options, source, survey, progress
         self._roll, self._choices = Roll(options, f"in {label_of(source.audio)},"), list(narrowing(survey.ballot))
         self._framing = framing_for(stft_for(source.sample_rate, survey.hop_seconds, PRESET.overlap), source.length)
-        microphones = np.unique(survey.places[self._seats_from(SEAT_MARGIN)].microphones())
-        self._single = single = _sum_of(source, microphones)
+        microphones = np.unique(survey.places[self._seats_from(SEAT_MARGIN)].microphones()).tolist()
+        # A mean of all would ring, where a talker's delays differ.
+        self._single = single = source.only(microphones).mixed(np.ones((len(microphones), 1), np.float32))
         measures = measured(single, FRONT_END)
         self._heard = heard_over(passes_over(single, listening_framing(measures), progress), measures, options.detector)
         self._separated_voice = cache(self._voice_from_a_block)

@@ -35,7 +35,7 @@ def page_of(result: Separation, mixture: Source, sources: Sequence[Audio]) -> st
     """`sources` are those of the result, or the files that hold them."""
     rate, total = result.sample_rate, result.sources.shape[1]
     length = min(total, rate * min(MOST_SECONDS, MOST_SECONDS_IN_ALL // (1 + len(sources))))
-    tracks = [replace(mixture, length=length, weights=mixture.weights[:, :1])]
+    tracks = [replace(mixture.only([0]), length=length)]
     tracks += [Source(own, Span(), rate, length, np.ones((1, 1), np.float32)) for own in sources]
     players, powers = Players.of(tracks), [powers_of(track) for track in tracks]
     if result.activity is None or result.times is None:

@@ -24,7 +24,7 @@ class Separation:
         sources: float32 (talkers, samples), in the order of `names`, at the input's length, rate and level.
         sample_rate: The input's rate, in Hz.
         names: The talkers' names.
-        activity: After blind separation, float32 (talkers, T, F): the probability that a talker owns a slot. What
+        activity: From an array, float32 (talkers, T, F): the probability that a talker owns a slot. What
             the talkers leave of 1 is the noise's. Otherwise None.
         times: The (T,) centres of those slots in seconds, or None.
         frequencies: The (F,) centres of those slots in Hz, or None.
@@ -34,7 +34,7 @@ class Separation:
         recording: The recording's name in the RTTM file and the report.
         report: With `report=True`, the HTML of a page with spectrograms, masks and players. Otherwise None.
         inputs: The files that it was made from, or their digests, which `save` never replaces.
-        speakers: From one microphone, each talker's model: as given, or as learned from the recording. Otherwise None.
+        speakers: Each talker's model: as given, or as learned from one microphone. None for an array with a stranger.
     """
 
     sources: np.ndarray

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from speech.audio.downmix import mean_of
 from speech.audio.recording import Audio, Source, label_of, pieces_of
 from speech.audio.segments import Span
 from speech.errors import AudioError
@@ -21,7 +22,7 @@ LEAST_SECONDS = 0.5
 
 
 class NoArray(AudioError):
-    """Says why the channels are as good as one, and perhaps which to take: a mean of delayed copies would ring."""
+    """Says why the channels are as good as one, and gives that one."""
 
     def __init__(self, reason: str, single: Source | None = None) -> None:
         super().__init__(reason)
@@ -31,8 +32,9 @@ class NoArray(AudioError):
         return f"{self.reason}, and separating by place needs two or more; {ENROL}"
 
 
-class TooShort(AudioError):
-    pass
+class TooShort(NoArray):
+    def __str__(self) -> str:
+        return f"{self.reason}, which is too short to find the talkers in"
 
 
 def thinned(channels: list[int]) -> list[int]:
@@ -45,19 +47,21 @@ def microphones_of(audio: Audio, sample_rate: int | None, span: Span, talkers: i
     """Reads the recording through once, so that any fault in it shows before the work starts."""
     census, label = _Census(), label_of(audio)
     for piece, rate in pieces_of(audio, sample_rate, span):
-        if piece.shape[1] == 1:
-            raise NoArray(f"{label} has one channel")
         census.add(piece, rate)
+    every = np.eye(channels := piece.shape[1], dtype=np.float32)
+    whole = Source(audio, span, rate, census.length, every, census.sums / census.length)
+    single = mean_of(whole, census.covariance(list(range(channels))))
+    if channels == 1:
+        raise NoArray(f"{label} has one channel", single)
     if census.length < LEAST_SECONDS * rate:
-        raise TooShort(f"{label} is shorter than {LEAST_SECONDS} s, which is too short to find the talkers in")
+        raise TooShort(f"{label} is shorter than {LEAST_SECONDS} s", single)
     live, faults = census.judged()
     if len(live) == 1:
-        raise NoArray(f"{label} has one live channel (the rest are dead or copies of it)")
+        raise NoArray(f"{label} has one live channel (the rest are dead or copies of it)", single)
     used = thinned(live or [0, 1])
-    weights = np.eye(piece.shape[1], dtype=np.float32)[:, used]
-    source = Source(audio, span, rate, census.length, weights, census.sums[used] / census.length)
+    source = whole.only(used)
     if live and talkers != 1 and is_panned_mono(source.pieces(), census.covariance(used), rate):
-        raise NoArray(f"{label} has one channel of sound, panned across {len(live)}")
+        raise NoArray(f"{label} has one channel of sound, panned across {len(live)}", single)
     faults |= dict.fromkeys({*live} - {*used}, f"is beyond the {MOST_MICROPHONES} that are used")
     if live and faults:
         listed = "; ".join(f"channel {channel + 1} {fault}" for channel, fault in sorted(faults.items()))
@@ -81,7 +85,7 @@ class _Census:
         powers = np.einsum("nsd,nsd->nd", spans, spans)
         powers = powers[powers.any(axis=1)]
         jumps = np.maximum(powers[1:], powers[:-1]) > JUMP * np.minimum(powers[1:], powers[:-1])
-        second = np.sort(powers)[:, -2:-1]
+        second = np.sort(powers)[:, -2:][:, :1]
         self._jumps = self._jumps + jumps.sum(axis=0)
         self._dropouts = self._dropouts + (powers < DROPOUT_POWER * second).sum(axis=0)
         self._solos = self._solos + (powers > SOLO_POWER * second).sum(axis=0)

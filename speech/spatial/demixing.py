@@ -21,14 +21,11 @@ def past_lags(channels: int) -> range:
     return range(1, 1 + min(max(PAST_INPUTS // channels, 1), MOST_PAST_FRAMES))
 
 
-def variances_of(spectra: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """Each talker's power, as far as one can trust it. That neighbouring bins share it keeps them with one talker."""
+def variances_of(powers: np.ndarray, floors: np.ndarray) -> np.ndarray:
+    """A slot's own power is too rough. That many bins share one variance also keeps them with one talker."""
     from scipy.ndimage import uniform_filter1d
 
-    powers = power(spectra)
-    powers *= powers / (powers.sum(axis=1, keepdims=True) + LEAST_POWER)
-    smooth = np.abs(uniform_filter1d(powers, SMOOTHING_BINS, axis=0))
-    return smooth + LEAST_VARIANCE * np.abs(uniform_filter1d(usual, SMOOTHING_BINS, axis=0)) + LEAST_POWER
+    return np.abs(uniform_filter1d(powers + floors, SMOOTHING_BINS, axis=0)) + LEAST_POWER
 
 
 def dry_talkers(
@@ -46,7 +43,7 @@ def dry_talkers(
         memory.sums("weighted", bins, talkers, size, size),
         memory.sums("predicted", bins, channels, channels + talkers),
     )
-    usual = memory.mean_power("talkers", start[..., kept])
+    floors = LEAST_VARIANCE * memory.mean_power("talkers", start[..., kept])
     beams = np.zeros((bins, talkers, channels), np.complex128)
 
     def demixed(
@@ -67,7 +64,9 @@ def dry_talkers(
         return (beams[:, :, None].astype(np.complex64) @ adjoint(predictors))[:, :, 0] @ stacked
 
     for iteration in range(ITERATIONS):  # noqa: B007
-        dry = by_bins(demixed, spectrum, dry, variances_of(dry, usual), beams, *carried)
+        powers = power(dry)
+        powers *= powers / (powers.sum(axis=1, keepdims=True) + LEAST_POWER)  # under a louder talker, it is leakage
+        dry = by_bins(demixed, spectrum, dry, variances_of(powers, floors), beams, *carried)
     return dry
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from speech.spatial.matrices import LEAST_POWER, adjoint, by_bins, delayed, power, solved
+from speech.spatial.demixing import variances_of
+from speech.spatial.matrices import adjoint, by_bins, delayed, power, solved
 from speech.spatial.memory import Memory
 
 HOPS, DEEPEST_FALLS = (0.048, 0.032, 0.024), (9.0, 17.0)  # in seconds; and in dB, where the choice changes
@@ -12,7 +13,7 @@ STEEP_SHARE, LEAST_FALLS = 0.03, 100
 FALLS = np.linspace(-40, 60, 201)
 
 DELAY, PAST_INPUTS, MOST_PAST_FRAMES = 2, 24, 9  # the echoes within two frames are a part of the voice
-LOADING, LEAST_VARIANCE, SMOOTHING_BINS, ITERATIONS = 1e-5, 1e-3, 5, 2
+LOADING, LEAST_VARIANCE, ITERATIONS = 1e-5, 0.01, 2
 
 
 class Decays:
@@ -41,23 +42,21 @@ def dereverberated(talkers: np.ndarray, spectrum: np.ndarray, kept: slice, memor
 
     This is weighted prediction error (Nakatani and others, 2010).
     """
-    from scipy.ndimage import uniform_filter1d
-
-    bins, channels, _ = spectrum.shape
+    (bins, channels, _), count = spectrum.shape, talkers.shape[1]
     lags = range(DELAY, DELAY + int(np.clip(PAST_INPUTS // channels, 2, MOST_PAST_FRAMES)))
-    size = len(lags) * (channels + 1)
+    size, dry = len(lags) * (channels + 1), talkers
     loading = LOADING + (size / memory.frames) ** 6  # with few frames, it would predict the voice itself
+    floors = LEAST_VARIANCE * memory.mean_power("wet", talkers[..., kept])
 
-    def dried(wet: np.ndarray, x: np.ndarray, earlier: np.ndarray) -> np.ndarray:
-        past, dry = delayed(np.concatenate([x, wet], axis=1), lags), wet
-        both = adjoint(np.concatenate([past, wet], axis=1)[..., kept])
-        for _ in range(ITERATIONS):
-            variances = np.abs(uniform_filter1d(power(dry[..., kept]), SMOOTHING_BINS, axis=0))
-            variances += LEAST_VARIANCE * variances.mean(axis=2, keepdims=True) + LEAST_POWER
-            sums = earlier + (past[..., kept] / variances) @ both
-            dry = wet - adjoint(solved(sums[..., :size], sums[..., size:], loading)) @ past
-        earlier[:] = sums
-        return dry
+    def dried(wet: np.ndarray, x: np.ndarray, variances: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+        past = delayed(np.concatenate([x, wet], axis=1), lags)
+        sums = earlier + (past / variances)[..., kept] @ adjoint(np.concatenate([past, wet], axis=1)[..., kept])
+        if iteration == ITERATIONS - 1:
+            earlier[:] = sums
+        return wet - adjoint(solved(sums[..., :size], sums[..., size:], loading)) @ past
 
-    sums = (memory.sums(f"late echoes of {k}", bins, size, size + 1) for k in range(talkers.shape[1]))
-    return np.hstack([by_bins(dried, talkers[:, [k]], spectrum, own) for k, own in enumerate(sums)])
+    carried = [memory.sums(f"late echoes of {k}", bins, size, size + 1) for k in range(count)]
+    for iteration in range(ITERATIONS):  # noqa: B007
+        spread = variances_of(power(dry), floors)
+        dry = np.hstack([by_bins(dried, talkers[:, [k]], spectrum, spread[:, [k]], carried[k]) for k in range(count)])
+    return dry
