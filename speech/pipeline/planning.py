@@ -31,7 +31,7 @@ from speech.support.talkers import MOST_TALKERS
 
 # The log odds from which a place is a seat, and two voices in one seat are two people. The first pair is believed,
 # unless more or fewer talkers are known to be there.
-SEAT_MARGIN, DOUBT, VOICE_MARGIN = 0.0, 3.0, 3.0
+SEAT_MARGIN, DOUBT, VOICE_MARGIN = 0.0, 3.0, 5.0
 MARGINS = (
     (SEAT_MARGIN, VOICE_MARGIN),
     (SEAT_MARGIN - DOUBT, VOICE_MARGIN),
