@@ -5,7 +5,7 @@ import numpy as np
 import pgm
 from speech.models.turns import add_turns, cast_logs, casts_of
 
-TURN_WEIGHT = 20.0  # a frame's hundreds of slots repeat each other, and would drown the turns' own evidence
+TURN_WEIGHT = 10.0  # a frame's hundreds of slots repeat each other, and would drown the turns' own evidence
 OUT_OF_TURN = 0.01
 SHARING_COST, CROWDED_COST = 1.0, 0.3  # the second where nothing speaks against several voices
 

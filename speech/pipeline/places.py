@@ -13,7 +13,7 @@ from speech.pipeline.ushers import LiveUsher, Usher
 from speech.presets import PRESETS
 from speech.results.gathering import Cast, Grid
 from speech.spatial.drafts import drafts_of
-from speech.spatial.grid import Transitions, Turns, decoder
+from speech.spatial.grid import Transitions, Turns, cell_starts, decoder, in_cells
 from speech.spatial.levels import LevelMeter, Levels, talker_log_ratio
 from speech.spatial.matrices import TINY, power
 from speech.spatial.memory import Memory
@@ -74,10 +74,11 @@ class PlaceCue:
         """The (F, S, T) posterior, with a state for the noise and for each sitter who is there."""
         level_logs = talker_log_ratio(levels.above_noise, block.spectrum.shape[1])
         transitions = Transitions.trained("default", len(seating.taken))
-        turns = Turns(seating.evidence, np.sum(level_logs > 0, axis=0))
+        cells = cell_starts(self.framing.frequencies)
+        turns = Turns(seating.evidence, np.sum(level_logs[cells] > 0, axis=0))
         decode = decoder(transitions, self._options.inference or "turbo", PRESET.extrinsic_scale, turns)
         start = self._observations.begin(block, levels.noise, seating)
-        return owners_by_em(self._observations, start, level_logs, decode, PRESET.iterations)
+        return owners_by_em(self._observations, start, level_logs, in_cells(decode, cells), PRESET.iterations)
 
     def drafts_in(self, block: Block, levels: Levels, seating: Seating, posterior: np.ndarray) -> Drafts:
         bins = len(self._frequencies)

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 import pgm
-from speech.models.hmm2d import two_dimensional_hmm
+from speech.models.hmm2d import LEAST_LOG_LIKELIHOOD, two_dimensional_hmm
 from speech.models.meeting import with_turns
 
 TRAINED = Path(__file__).with_name("transitions.json")
 INFERENCES = {"turbo": ("columns", "rows"), "time": ("columns",), "frequency": ("rows",), "prior": ()}
+HARMONIC_FREQUENCY = 800.0
 BAND_FRAMES, CONTEXT_FRAMES = 160, 12  # the chains forget in fewer frames
 
 
@@ -68,3 +69,21 @@ def decoder(
 
     bands = pgm.Bands(graph, rows=BAND_FRAMES, overlap=CONTEXT_FRAMES, method=sweep)
     return decode
+
+
+def in_cells(decode: Callable[[np.ndarray], np.ndarray], starts: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """An E step on a smaller grid, whose cells start at these bins. Each slot then adds what it alone has shown."""
+
+    def decoded(logs: np.ndarray) -> np.ndarray:
+        widths = np.diff(starts, append=len(logs))
+        logs = np.maximum(logs - logs.max(axis=1, keepdims=True), LEAST_LOG_LIKELIHOOD)
+        means = np.add.reduceat(logs, starts) / widths[:, None, None].astype(logs.dtype)
+        posterior = (decode(means) * np.exp(-means)).repeat(widths, axis=0) * np.exp(logs)
+        return posterior / posterior.sum(axis=1, keepdims=True)
+
+    return decoded
+
+
+def cell_starts(frequencies: np.ndarray) -> np.ndarray:
+    """Harmonics have owners of their own. Higher up, they blur, and neighbouring bins can share one."""
+    return np.unique(np.cumsum(1 / np.maximum(frequencies / HARMONIC_FREQUENCY, 1)).astype(int), return_index=True)[1]

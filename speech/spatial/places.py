@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from pgm.support import over_slices
 from speech.audio.blocks import Block
 from speech.spatial.matrices import TINY, adjoint, loaded, power, unit_vectors, whitener
 
@@ -16,6 +17,7 @@ SPEED_OF_SOUND = 343.0
 SLOTS_PER_FRAME = 192
 PARTS = 8  # of a frame, from low to high: a dull voice may lead only the lowest
 LEAST_SLOTS, STEEP_RISE = 10, 2.5  # a frame needs this many steep onsets; noise alone makes gentle ones
+FRAMES_AT_ONCE = 32
 OVERSAMPLING = 4
 INVERTED_ODDS = 0.6  # a trough must be clearly the deeper to stand for inverted wiring
 CHANCE_GAIN = 0.25  # nepers
@@ -130,17 +132,17 @@ class Onsets(_Rows):
         white = _whitener_of(field)
         steering = unit_vectors(white @ places.steering(frequencies), 1)
         bins, channels = len(white), white.shape[1]
-        columns = (self.bins[..., None] * channels + np.arange(channels)).ravel()
-        rows = np.arange(0, len(columns) + 1, channels)
-        slots = csr_array((self.vectors.conj().ravel(), columns, rows), (self.bins.size, bins * channels))
-        lengths = power(slots @ adjoint(white).reshape(-1, channels)).sum(axis=1, keepdims=True) + np.float32(1e-30)
-        cosines = power(slots @ (adjoint(white) @ steering).reshape(-1, len(places))) / lengths
-        return (
-            (cosines**2)
-            .reshape(len(self), PARTS, self.bins.shape[1] // PARTS, len(places))
-            .sum(axis=2)
-            .transpose(2, 0, 1)
-        )
+        to_white, to_places = adjoint(white).reshape(-1, channels), (adjoint(white) @ steering).reshape(-1, len(places))
+
+        def fits_of(frames: slice) -> np.ndarray:
+            own = self[frames]
+            columns = (own.bins[..., None] * channels + np.arange(channels)).ravel()
+            rows = np.arange(0, len(columns) + 1, channels)
+            slots = csr_array((own.vectors.conj().ravel(), columns, rows), (own.bins.size, bins * channels))
+            cosines = power(slots @ to_places) / (power(slots @ to_white).sum(axis=1, keepdims=True) + 1e-30)
+            return (cosines**2).reshape(len(own), PARTS, own.bins.shape[1] // PARTS, len(places)).sum(axis=2)
+
+        return np.concatenate(over_slices(fits_of, max(len(self), 1), FRAMES_AT_ONCE)).transpose(2, 0, 1)
 
 
 def _whitener_of(field: np.ndarray) -> np.ndarray:

@@ -8,8 +8,9 @@ from speech.networks.layers import trained
 from speech.networks.refiner import CONTEXT_FRAMES, Drafts, bins_heard, habits_of, refine, surroundings
 from speech.spatial.matrices import LEAST_POWER, power
 
-FRAMES_AT_ONCE = 96
+FRAMES_AT_ONCE = 80
 FAINT_SHARE = 0.1  # of the power; a talker who has less in all those frames is only masked
+CLEAN_REST = 10 ** (-22 / 10)  # of the power; with less, the network has little to mend
 NOISE_MASK_POWER = 0.2
 SPEAKING_SHARE, TURN_FRAMES = 0.3, 7  # of the slots of a seat's leader, over this many frames
 
@@ -20,13 +21,17 @@ def refined(drafts: Drafts, frequencies: np.ndarray, wanted: slice) -> np.ndarra
     habits = habits_of(drafts)[..., low]
     powers = power(drafts.parted[..., low]).sum(axis=2)
     is_heard = powers > FAINT_SHARE * (powers.sum(axis=0) + powers.sum(axis=0).mean() * FAINT_SHARE)
+    # With microphones to spare, a poor filter leaves a rest.
+    is_checked = drafts.is_demixed and drafts.channels > len(powers)
+    rests = power(drafts.rest[..., low]).sum(axis=2).max(axis=0)
 
     def refine_frames(frames: slice) -> None:
         start, stop = wanted.start + frames.start, min(wanted.start + frames.stop, wanted.stop)
         shown = slice(max(start - CONTEXT_FRAMES, 0), stop + CONTEXT_FRAMES)
         speaks = is_heard[:, shown].any(axis=1)
         spectra[~speaks, frames] *= drafts.shares[~speaks, start:stop]  # in a conversation, that is most of them
-        if speaks.any():
+        is_clean = is_checked and rests[shown].sum() < CLEAN_REST * powers[:, shown].sum()
+        if speaks.any() and not is_clean:
             own = drafts.part(shown, low, speaks)
             cells, steady, taps = surroundings(own, habits[:, speaks], float(frequencies[1]))
             change = np.einsum("...i,...i", refine(trained("refiner"), cells, steady).view(np.complex64), taps)

@@ -8,7 +8,7 @@ import pytest
 import pgm
 from speech.models import meeting, turns
 from speech.models.hmm2d import two_dimensional_hmm
-from speech.spatial.grid import BAND_FRAMES, INFERENCES, Transitions, Turns, decoder
+from speech.spatial.grid import BAND_FRAMES, INFERENCES, Transitions, Turns, decoder, in_cells
 
 TRANSITIONS = Transitions.trained("paper", 2)
 
@@ -120,3 +120,12 @@ def test_a_voice_decides_between_two_talkers_whose_places_are_alike(inference):
     decode = decoder(TRANSITIONS, inference, 0.5, Turns(evidence, np.full(40, 30)))
     posterior = [decode(logs) for _ in range(2)][-1]
     assert np.where(is_first, posterior[:, 1], posterior[:, 2]).min() > 0.85
+
+
+def test_cells_of_one_bin_change_nothing_and_wider_ones_keep_each_slots_own_evidence():
+    logs, starts = likelihoods(6, 5), np.array([0, 1, 3])
+    whole = decoder(TRANSITIONS, "turbo", 1)(logs)
+    np.testing.assert_allclose(in_cells(decoder(TRANSITIONS, "turbo", 1), np.arange(6))(logs), whole, atol=1e-12)
+    alone = np.exp(logs) * TRANSITIONS.prior[:, None]
+    found = in_cells(decoder(TRANSITIONS, "prior", 1), starts)(logs)
+    np.testing.assert_allclose(found, alone / alone.sum(axis=1, keepdims=True), atol=1e-12)
