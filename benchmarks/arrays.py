@@ -47,6 +47,12 @@ TUNED = {  # what `tune` found
     ("ILRMA", "wide"): (1024, 1, 2),
     ("FastMNMF2", "tetra"): (2048, 1, 4),
     ("FastMNMF2", "wide"): (2048, 1, 4),
+    ("AuxIVA", "measured2"): (8192, 0, "gauss"),
+    ("AuxIVA", "measured8"): (4096, 1, "gauss"),
+    ("ILRMA", "measured2"): (8192, 0, 2),
+    ("ILRMA", "measured8"): (8192, 0, 2),
+    ("FastMNMF2", "measured2"): (8192, 0, 4),
+    ("FastMNMF2", "measured8"): (4096, 1, 4),
 }
 
 

@@ -52,7 +52,7 @@ def example_of(scene: Scene, hop: float) -> Example | None:
     (block,), (truth,) = (Cutter(framing, own.shape[1], RATE).whole([own]) for own in (scene.mixture, scene.tracks.T))
     levels, frequencies = LevelMeter(framing.stft).measure(block), modelled_frequencies(framing.stft)
     seating = found.usher.seating(block, levels)
-    if seating is None or len(seating.taken) != len(scene.tracks) or seating.places.microphones().any():
+    if seating is None or len(seating.taken) != len(scene.tracks) or seating.microphones.any():
         return None
     cue = PlaceCue(Options(), found.cast, framing, source.channels, found.usher)
     part = block.kept, slice(bins_heard(frequencies))

@@ -11,6 +11,7 @@ WIDTH, CELL_BINS, TAPS = 64, 4, 4
 DILATIONS = ((1, 1), (2, 2), (4, 4), (1, 8))  # in frames, and in cells: far enough to see a voice's next harmonics
 CONTEXT_FRAMES = sum(frames for frames, _ in DILATIONS)
 ALL = slice(None)
+LARGEST_INPUT = 8.0
 FLOOR = 1e-5  # of the mixture's mean power in a bin
 
 
@@ -60,7 +61,8 @@ def surroundings(drafts: Drafts, habits: np.ndarray, bin_width: float) -> tuple[
         np.broadcast_to(2 * drafts.noise_shares, whole.shape),
     ]
     talkers, frames, bins = whole.shape
-    cells = np.stack(planes).reshape(len(planes), talkers, frames, -1, CELL_BINS).transpose(1, 2, 3, 0, 4)
+    cells = np.stack(planes).clip(-LARGEST_INPUT, LARGEST_INPUT)
+    cells = cells.reshape(len(planes), talkers, frames, -1, CELL_BINS).transpose(1, 2, 3, 0, 4)
     kilohertz = (np.arange(bins, dtype=np.float32) + 4) * (bin_width / 1000)
     ratios = habits[0] / habits[0].mean(), *habits[1:] * unit, drafts.noise[:, :1] * unit
     facts = np.log(kilohertz), kilohertz / 2, drafts.is_demixed, *np.log([drafts.channels, talkers, bin_width / 10])

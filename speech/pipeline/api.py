@@ -9,13 +9,13 @@ from pgm.support import FilePath, serial_blas
 from speech.audio.downmix import downmixed
 from speech.audio.recording import Audio, Source, label_of
 from speech.audio.segments import Segment, Span, Time
-from speech.errors import ModelError, OptionError
+from speech.errors import AudioError, ModelError, OptionError
 from speech.networks.layers import FRONT_END
 from speech.pipeline.casting import Caster
 from speech.pipeline.conversation import ConversationCue
 from speech.pipeline.delivery import Delivery
 from speech.pipeline.masking import measured
-from speech.pipeline.options import Options
+from speech.pipeline.options import OF_ARRAYS, Options
 from speech.pipeline.places import PlaceCue
 from speech.pipeline.planning import planned
 from speech.pipeline.separator import Cue, surveyed
@@ -28,6 +28,7 @@ from speech.spatial.channels import NoArray, TooShort, microphones_of
 from speech.speakers.model import Model
 from speech.speakers.reconstruction import Reconstruction
 from speech.speakers.speaker import Speaker
+from speech.support.talkers import ENROL
 
 
 def separate(
@@ -137,8 +138,11 @@ def _cue_for(mixture: Audio, span: Span, options: Options, progress: bool) -> tu
             return _array_cue_for(mixture, span, options, progress)
         except NoArray as error:
             is_counted = options.is_blind and options.talkers is not None
-            if options.for_arrays or (is_counted and isinstance(error, TooShort)):
-                raise
+            if isinstance(error, TooShort) and (is_counted or options.for_arrays):
+                raise AudioError(error.reason) from None
+            if options.for_arrays:
+                advice = "leave it out" + f", or {ENROL}" * (options.for_arrays[0] not in OF_ARRAYS)
+                raise AudioError(f"{error.reason}, and {options.for_arrays[0]} needs an array; {advice}") from None
             no_array, single = error.reason * is_counted, error.single
     source = single or downmixed(mixture, options.sample_rate, span)
     if not options.uses_networks:

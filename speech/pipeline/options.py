@@ -178,8 +178,6 @@ class Options:
             is_usable = isinstance(value, Real) and not isinstance(value, bool) and least <= float(value) <= most
             if value is not None and not is_usable:
                 raise OptionError(f"{option} must be from {least} to {most} {unit}, got {value!r}")
-        if self.dereverberate not in (True, False):
-            raise OptionError(f"dereverberate must be True or False, got {self.dereverberate!r}")
 
     def _check_detector(self) -> None:
         if self.detector is not None:
@@ -216,6 +214,9 @@ class Options:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "leave_one_out", bool(self.leave_one_out))
+        if self.dereverberate not in (True, False):
+            raise OptionError(f"dereverberate must be True or False, got {self.dereverberate!r}")
+        object.__setattr__(self, "dereverberate", bool(self.dereverberate))
         for option in ("gains", "noise"):  # they are read more than once
             if isinstance(given := getattr(self, option), Iterator):
                 object.__setattr__(self, option, list(given))

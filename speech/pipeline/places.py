@@ -34,7 +34,7 @@ class PlaceCue:
         self.grid: Grid | None = Grid.of(framing)
         self._frequencies, self._meter = modelled_frequencies(framing.stft), LevelMeter(framing.stft)
         self._observations = AngularGaussians(len(usher.tracks), len(framing.frequencies), channels, PRESET.iterations)
-        self._memory, self._taken, self._scale = Memory(), list[int](), np.float32(1)
+        self._memory, self._company, self._scale = Memory(), list[int](), np.float32(1)
         self._microphones = np.zeros(len(cast.names), np.int64)
 
     @classmethod
@@ -50,7 +50,7 @@ class PlaceCue:
         levels, shape = self._meter.measure(block), (len(self.cast.names), block.kept.stop - block.kept.start)
         spectra = np.zeros((*shape, len(self._frequencies)), np.complex64)
         activity = np.zeros((*shape, len(block.spectrum)), np.float32)
-        if (seating := self.usher.seating(block, levels)) is not None:
+        if (seating := self.usher.seating(block, levels)) is not None and block.spectrum[..., block.kept].any():
             posterior, tracks = self.owners(block, levels, seating), self.usher.tracks[seating.taken]
             owned = posterior[:, 1:, block.kept].transpose(1, 2, 0)
             talkers = by_turns(
@@ -59,7 +59,7 @@ class PlaceCue:
             for track, talker, own in zip(tracks, talkers, owned, strict=True):
                 spectra[track] += talker / self._scale
                 activity[track] += own
-            self._microphones[tracks] = seating.places.microphones()
+            self._microphones[tracks] = seating.microphones
         return Estimate(spectra, top_shares(block, activity), self._microphones, activity, self._levels_of(spectra))
 
     def _levels_of(self, spectra: np.ndarray) -> np.ndarray | None:
@@ -81,14 +81,14 @@ class PlaceCue:
         return owners_by_em(self._observations, start, level_logs, in_cells(decode, cells), PRESET.iterations)
 
     def drafts_in(self, block: Block, levels: Levels, seating: Seating, posterior: np.ndarray) -> Drafts:
-        bins = len(self._frequencies)
-        if seating.newcomer or seating.taken.tolist() != self._taken:
-            self._memory, self._taken = Memory(), seating.taken.tolist()
+        bins, company = len(self._frequencies), [*seating.taken, *seating.microphones]
+        if seating.newcomer or company != self._company:
+            self._memory, self._company = Memory(), company
             self._scale = np.float32((power(block.spectrum).mean() or 1) ** -0.5)
         self._memory.begin(block)
         noise = _in_every_bin(levels.noise.covariance * float(self._scale) ** 2, bins).astype(np.complex64)
-        shares, microphones = _in_every_bin(posterior, bins), seating.places.microphones()
-        return drafts_of(self._spectrum_of(block), shares, noise, microphones, block.kept, self._memory)
+        shares = _in_every_bin(posterior, bins)
+        return drafts_of(self._spectrum_of(block), shares, noise, seating.microphones, block.kept, self._memory)
 
     def _spectrum_of(self, block: Block) -> np.ndarray:
         """(F, D, T) in every bin, at about unit level."""

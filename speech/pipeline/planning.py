@@ -21,12 +21,12 @@ from speech.pipeline.options import Options
 from speech.pipeline.places import PRESET, PlaceCue, framing_for
 from speech.pipeline.roll import Roll
 from speech.pipeline.separator import passes_over
-from speech.pipeline.ushers import Plan
+from speech.pipeline.ushers import Nobody, Plan
 from speech.results.gathering import Cast
 from speech.spatial.channels import NoArray
 from speech.spatial.counting import narrowing
-from speech.spatial.places import Places
 from speech.spatial.survey import Survey, survey_of
+from speech.support.notices import tell
 from speech.support.talkers import MOST_TALKERS
 
 # The log odds from which a place is a seat, and two voices in one seat are two people. The first pair is believed,
@@ -46,13 +46,15 @@ SUREST_COUNT = -4.0  # the listener's log probabilities are floored, since the a
 def planned(options: Options, source: Source, progress: bool) -> PlaceCue:
     """Raises `NoArray` where one microphone would do better."""
     framing = framing_for(stft_for(source.sample_rate, PRESET.hop_seconds, PRESET.overlap), source.length)
-    if (survey := survey_of(passes_over(source, framing, progress), framing, options.mic_spacing)) is not None:
-        return Planner(options, source, survey, progress).cue()
+    survey = survey_of(passes_over(source, framing, progress), framing, options.mic_spacing)
+    if survey is not None and (cue := Planner(options, source, survey, progress).cue()):
+        return cue
+    problem = f"{label_of(source.audio)} has no talker: no speech in it comes from one place"
     if not options.for_arrays and not (options.is_blind and options.talkers):
-        raise NoArray(f"{label_of(source.audio)} has no sound that comes from one place", source.only([0]))
-    nobody, names = np.zeros(0, np.int64), options.names()[: options.least_talkers]
-    plan = Plan(nobody, nobody, Places(nobody, nobody), nobody, nobody, nobody)
-    return PlaceCue(options, Cast(names), framing, source.channels, plan)
+        raise NoArray(problem, source.only([0]))
+    tell(problem)
+    names = options.names()[: options.talkers or len(options.speakers or ())]
+    return PlaceCue(options, Cast(names), framing, source.channels, Nobody())
 
 
 class Planner:
@@ -67,12 +69,15 @@ class Planner:
         self._heard = heard_over(passes_over(single, listening_framing(measures), progress), measures, options.detector)
         self._separated_voice = cache(self._voice_from_a_block)
 
-    def cue(self) -> PlaceCue:
+    def cue(self) -> PlaceCue | None:
+        """None if nobody speaks."""
         seats, sitters, talkers = self._company()
-        is_for_voices = len(seats) < 2 and (len(sitters) != 1 or self._heard.is_at_once)
+        if not sitters:
+            return None
+        is_for_voices = len(seats) == 1 and (len(sitters) > 1 or self._heard.is_at_once)
         if is_for_voices and not self._options.for_arrays and self._options.count != 1:
             raise NoArray(f"{label_of(self._source.audio)} has all its speech from one place", self._single)
-        order: list[int | None] = list(range(talkers.max(initial=-1) + 1))
+        order: list[int | None] = list(range(talkers.max() + 1))
         if self._roll.named:
             voices = np.array([self._voice_of(seats, sitter) * (sitter.votes.sum() + 1e-9) for sitter in sitters])
             order = self._roll.named_first(unit((np.array(order)[:, None] == talkers) @ voices))
@@ -93,7 +98,7 @@ class Planner:
                 return seats, sitters, talkers
             first = first or (seats, sitters, talkers)
         is_one_place = len(self._seats_from(SEAT_MARGIN - DOUBT)) == 1 and self._heard.is_at_once
-        if first and len(set(first[2])) < least and (count is None or is_one_place):
+        if first and len(set(first[2])) < least and (count is None or (is_one_place and first[1])):
             return first
         seats = next(tuple(own) for own, _ in self._choices if len(own) <= (count or MOST_TALKERS))
         return seats, sitters_of(self._heard, self._votes(seats), self._roll.known, np.inf), np.arange(len(seats))

@@ -10,7 +10,7 @@ from speech.pipeline.options import Options
 from speech.pipeline.places import PlaceCue
 from speech.pipeline.separator import Separator
 from speech.results.gathering import Piece
-from speech.spatial.channels import NoArray, thinned
+from speech.spatial.channels import thinned
 
 
 class Stream:
@@ -42,7 +42,7 @@ class Stream:
         if options.latency is None:
             raise OptionError("a stream needs a latency; use speech.separate for a whole recording")
         if channels == 1:
-            raise NoArray("the stream has one channel")
+            raise AudioError("the stream has one channel, and needs two or more; use speech.separate for one")
         self._used, self._length, self._finished = thinned(list(range(channels))), 0, False
         rate = checked_rate(sample_rate, "the stream")
         self._separator = Separator(PlaceCue.online(options, len(self._used), rate, None), len(self._used), rate)

@@ -8,7 +8,7 @@ from speech.audio.blocks import Block, Framing
 from speech.conversation.hearing import STEPS_A_SECOND
 from speech.spatial.levels import Levels
 from speech.spatial.location import Locator
-from speech.spatial.places import Places, Seating
+from speech.spatial.places import FAINT_GAIN, Places, Seating
 from speech.support.talkers import MOST_TALKERS
 
 LEAST_VOTES, REACH_STEPS = 6.0, 16  # for a seat to be taken, in a block and this far around it
@@ -23,18 +23,31 @@ class Usher(Protocol):
         """Blocks come in order. None if nobody has been heard."""
 
 
+class Nobody:
+    tracks = np.zeros(0, np.int64)
+
+    def seating(self, block: Block, levels: Levels) -> None:
+        return None
+
+
 class LiveUsher:
     """Seats the talkers as they come, and knows no voices."""
 
     def __init__(self, talkers: int, framing: Framing, spacing: float | None) -> None:
         self.tracks, self._locator = np.arange(talkers), Locator(talkers, framing.frequencies, spacing, online=True)
+        self._microphones = dict[int, int]()
 
     def seating(self, block: Block, levels: Levels) -> Seating | None:
         self._locator.observe(block, levels)
         if (places := self._locator.places) is None:
             return None
-        taken, field, newcomer = self._locator.taken, self._locator.field, self._locator.newcomer
-        return Seating(taken, taken, places[taken], field, np.zeros((len(block.whole), 3 + len(taken))), newcomer)
+        taken, is_new, found = self._locator.taken, self._locator.newcomer, places.microphones()
+        # A change of microphone is a jump in the level, so one is kept unless it is too faint.
+        for seat, loudness in enumerate(places.loudness()):
+            if seat not in self._microphones or loudness[self._microphones[seat]] < FAINT_GAIN:
+                self._microphones[seat] = found[seat]
+        microphones, unknown = np.array([*self._microphones.values()]), np.zeros((len(block.whole), 3 + len(taken)))
+        return Seating(taken, taken, places[taken], microphones[taken], self._locator.field, unknown, is_new)
 
 
 class Plan(NamedTuple):
@@ -48,8 +61,6 @@ class Plan(NamedTuple):
     evidence: np.ndarray  # (T, 3 + N)
 
     def seating(self, block: Block, levels: Levels) -> Seating | None:
-        if not len(self.tracks):
-            return None
         steps = (block.seconds * STEPS_A_SECOND).astype(int).clip(0, len(self.evidence) - 1)
         votes = self.votes[self.seats, max(steps[0] - REACH_STEPS, 0) : steps[-1] + REACH_STEPS].sum(axis=1)
         # A sound without onsets may be speech still, and then it may be anyone's.
@@ -59,7 +70,8 @@ class Plan(NamedTuple):
         taken = np.flatnonzero(is_taken)
         taken = np.sort(taken[np.argsort(-votes[taken], kind="stable")[:MOST_TALKERS]])
         seats, evidence = self.seats[taken], self.evidence[steps][:, [0, 1, 2, *3 + taken]]
-        return Seating(taken, seats, self.places[seats], _resampled(self.field, len(block.spectrum)), evidence, False)
+        places, field = self.places[seats], _resampled(self.field, len(block.spectrum))
+        return Seating(taken, seats, places, places.microphones(), field, evidence, False)
 
 
 def _resampled(field: np.ndarray, bins: int) -> np.ndarray:

@@ -5,10 +5,8 @@ import numpy as np
 from speech.audio.downmix import mean_of
 from speech.audio.recording import Audio, Source, label_of, pieces_of
 from speech.audio.segments import Span
-from speech.errors import AudioError
 from speech.spatial.panning import is_panned_mono
 from speech.support.notices import tell
-from speech.support.talkers import ENROL
 
 MOST_MICROPHONES = 16
 SPAN_SECONDS = 0.05
@@ -21,20 +19,16 @@ COPY_RESIDUAL = 3e-5  # what is left of a channel's power once another is taken 
 LEAST_SECONDS = 0.5
 
 
-class NoArray(AudioError):
+class NoArray(Exception):
     """Says why the channels are as good as one, and gives that one."""
 
-    def __init__(self, reason: str, single: Source | None = None) -> None:
+    def __init__(self, reason: str, single: Source) -> None:
         super().__init__(reason)
         self.reason, self.single = reason, single
 
-    def __str__(self) -> str:
-        return f"{self.reason}, and separating by place needs two or more; {ENROL}"
-
 
 class TooShort(NoArray):
-    def __str__(self) -> str:
-        return f"{self.reason}, which is too short to find the talkers in"
+    pass
 
 
 def thinned(channels: list[int]) -> list[int]:
@@ -54,7 +48,7 @@ def microphones_of(audio: Audio, sample_rate: int | None, span: Span, talkers: i
     if channels == 1:
         raise NoArray(f"{label} has one channel", single)
     if census.length < LEAST_SECONDS * rate:
-        raise TooShort(f"{label} is shorter than {LEAST_SECONDS} s", single)
+        raise TooShort(f"{label} is shorter than {LEAST_SECONDS} s, which is too short to find the talkers in", single)
     live, faults = census.judged()
     if len(live) == 1:
         raise NoArray(f"{label} has one live channel (the rest are dead or copies of it)", single)

@@ -27,7 +27,7 @@ def drafts_of(
             memory.put_off(kept, spectrum, masked)
         sparse, sums = power(masked), memory.sums("varying", bins, talkers, channels, channels)
         parted = varying_wiener(spectrum, sparse, noise, microphones, kept, sums)
-        rest = mixture - parted.sum(axis=1, keepdims=True)
+        rest = mixture - np.equal.outer(microphones, microphones).astype(np.complex64) @ parted
     steady = noise[:, microphones, microphones, None].real
     planes = np.broadcast_arrays(mixture, filtered, parted, rest, sparse, steady, shares[:, 1:], shares[:, :1])
     return Drafts._make([*(own.transpose(1, 2, 0) for own in planes), is_demixed, channels])

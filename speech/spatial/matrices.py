@@ -39,8 +39,9 @@ def loaded(matrices: np.ndarray, share: float) -> np.ndarray:
 
 
 def solved(covariances: np.ndarray, targets: np.ndarray, loading: float) -> np.ndarray:
-    """In the covariances' precision."""
-    return np.linalg.solve(loaded(covariances, loading), targets).astype(covariances.dtype)
+    """For spectra at about unit level, and in the covariances' precision."""
+    diagonal = (loading * mean_diagonal(covariances) + LEAST_POWER) * np.eye(covariances.shape[-1])
+    return np.linalg.solve(covariances + diagonal, targets).astype(covariances.dtype)
 
 
 def delayed(spectrum: np.ndarray, lags: Sequence[int]) -> np.ndarray:

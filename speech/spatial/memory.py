@@ -13,13 +13,13 @@ class Memory:
 
     def __init__(self, dtype: type = np.complex64) -> None:
         self._sums, self._dtype = dict[str, np.ndarray](), dtype
-        self.frames = 0.0  # that the sums are over, once the present block is in them
+        self.frames = 0.0  # in the sums, with the present block and without digital silence
         self._backlog: list[list[np.ndarray]] = []
 
     def begin(self, block: Block) -> None:
         frames, stft = block.kept.stop - block.kept.start, block.framing.stft
         fading = float(np.exp(-frames * stft.hop / stft.sample_rate / MEMORY_SECONDS))
-        self.frames = fading * self.frames + frames
+        self.frames = fading * self.frames + max(int(block.whole[block.kept].sum()), 1)
         for sums in self._sums.values():
             sums *= fading
 

@@ -22,7 +22,7 @@ OVERSAMPLING = 4
 INVERTED_ODDS = 0.6  # a trough must be clearly the deeper to stand for inverted wiring
 CHANCE_GAIN = 0.25  # nepers
 FIELD_LOADING = 0.01
-FAINT_GAIN = 10 ** (-15 / 20)  # against the microphone that hears a place best
+FAINT_GAIN = 10 ** (-15 / 20)
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,11 @@ class Places(_Rows):
 
     def microphones(self) -> np.ndarray:
         """(N,): the first that hears each place well."""
-        gains = np.abs(self.gains)
-        return (gains >= FAINT_GAIN * gains.max(axis=1, keepdims=True)).argmax(axis=1)
+        return (self.loudness() >= FAINT_GAIN).argmax(axis=1)
+
+    def loudness(self) -> np.ndarray:
+        """(N, D), against the microphone that hears a place best."""
+        return np.abs(self.gains) / np.abs(self.gains).max(axis=1, keepdims=True)
 
     def aperture(self) -> float:
         """The largest spacing of the microphones, in metres, as far as these places show it."""
@@ -72,6 +75,7 @@ class Seating(NamedTuple):
     taken: np.ndarray  # (N,): their numbers among all sitters
     seats: np.ndarray  # (N,): equal for those who share one
     places: Places
+    microphones: np.ndarray  # (N,): at which each is to be heard
     field: np.ndarray  # (F, D, D): the covariance of all directions heard
     evidence: np.ndarray  # (T, 3 + N): what is known of their turns, as `turn_taking` takes it
     newcomer: bool  # whether one of them has only now been found

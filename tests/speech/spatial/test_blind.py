@@ -173,6 +173,7 @@ def test_offsets_change_nothing(scene, blind, options):
 @pytest.mark.parametrize("options", [{}, {"preset": "paper"}, {"latency": 0.5}], ids=str)
 @pytest.mark.parametrize("length", [8000, 20001])
 @pytest.mark.parametrize("kind", ["silence", "noise", "click"])
+@pytest.mark.filterwarnings("ignore:.*no talker")
 def test_recordings_without_speech_give_quiet_finite_outputs(blind, kind, length, options):
     mixture = np.random.default_rng(0).normal(size=(length, 2)) * (kind != "silence")
     mixture[3:] *= kind != "click"

@@ -6,6 +6,7 @@ import soxr
 from scipy.signal import fftconvolve
 
 import speech
+from speech.pipeline import places
 
 RATE = 16000
 
@@ -101,9 +102,32 @@ def test_stereo_without_places_is_separated_by_voice(talk, record, blind, kind, 
     assert out.activity is None and len(out.speakers) == 2
 
 
-def test_an_array_without_speech_has_no_talker(blind):
+@pytest.mark.parametrize("options", [{}, {"dereverberate": True}], ids=str)
+@pytest.mark.parametrize("kind", ["hiss", "knocks"])
+def test_an_array_without_speech_has_no_talker(record, blind, tmp_path, kind, options):
+    noise = np.random.default_rng(0).normal(size=(3 * RATE, 3))
+    knocks = record(noise.T[:1] * np.exp(-(np.arange(3 * RATE) % 7000) / 200))[0]
     with pytest.warns(speech.AudioWarning, match="no talker"):
-        assert blind(np.random.default_rng(0).normal(size=(3 * RATE, 3)), None).names == ()
+        out = blind(noise if kind == "hiss" else knocks, None, output=tmp_path, report=True, **options)
+    assert out.names == () and out.report
+
+
+def test_a_block_of_digital_silence_spoils_nothing(scene, blind, worst_snr, monkeypatch):
+    monkeypatch.setattr(places, "BLOCK_SECONDS", 5.5)
+    out = blind(np.pad(scene[0], ((6 * RATE, 0), (0, 0))), None)
+    assert not out.sources[:, : 5 * RATE].any() and worst_snr(scene[1], out.sources[:, 6 * RATE :]) > 15
+
+
+@pytest.mark.parametrize("leakage", [0, 0.1])
+def test_a_stream_with_a_microphone_for_each_talker_gives_each_their_own(talk, blind, worst_snr, leakage):
+    tracks = 0.05 * in_turns(talk(2, 6), [0, 1, 0, 1])
+    sources = blind((tracks + leakage * np.roll(tracks[::-1], 40, axis=1)).T, latency=1).sources
+    assert np.abs(sources).max() < 1.5 * np.abs(tracks).max() and worst_snr(tracks, sources) > 8
+
+
+def test_more_talkers_than_channels_each_at_their_own_channel(talk, blind, worst_snr):
+    tracks, panning = 0.05 * talk(3, 6), np.array([[1, 0], [0, 1], [0.7, 0.7]])
+    assert worst_snr(tracks * [[1], [1], [0.7]], blind(tracks.T @ panning, 3).sources) > 8
 
 
 @pytest.fixture(scope="module")

@@ -63,5 +63,5 @@ def test_bad_input_is_refused_and_the_stream_goes_on(scene):
     assert stream.push(scene[0][:100]).shape[1] + stream.finish().shape[1] == 100
     with pytest.raises(speech.AudioError, match="finished"):
         stream.push(scene[0])
-    with pytest.raises(speech.AudioError, match="enrol"):
+    with pytest.raises(speech.AudioError, match="two or more"):
         stream_of(1)
