@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from conversations import Conversation
-from rooms import circle, line
+from rooms import TETRAHEDRON, circle, line
 from scenes import Setting, scene_of
 from score_conversations import scores
 from talkers import RATE, SPAN, talkers_in
@@ -22,6 +22,7 @@ SETTINGS = {
     "three-2m": APART._replace(layout=line(2, 2.0), distances=(1.2, 1.8)),
     "talk": TALK,
     "stereo": TALK._replace(layout=line(2, 0.15)),
+    "small": TALK._replace(layout=TETRAHEDRON),
     "swaying": TALK._replace(sway=0.04),
     "moving": TALK._replace(changes_seat=True),
     "behind": TALK._replace(shares_direction=True),

@@ -50,7 +50,7 @@ def talkers_among(sitters: list[Sitter], voice_of: Callable[[Sitter], np.ndarray
     """Each sitter's talker, numbered in the order in which they are first heard. It tries for a count in that range."""
     in_use, talkers = _in_use(np.array([sitter.votes for sitter in sitters])), np.arange(len(sitters))
     surpluses = {}
-    for i, j in combinations(range(len(sitters)), 2):
+    for i, j in combinations(range(len(sitters)), 2) if len(sitters) > least else ():
         moves, is_heard = _moves_between(in_use[i], in_use[j]), all(sitters[k].voice is not None for k in (i, j))
         if sitters[i].seat != sitters[j].seat and np.isfinite(moves) and (is_heard or moves <= MOST_UNHEARD_MOVES):
             needed = min(SAME_VOICE + FOR_EACH_RETURN * (moves - 1), SURELY_SAME_VOICE)

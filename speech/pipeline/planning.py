@@ -40,6 +40,7 @@ MARGINS = (
     (SEAT_MARGIN + DOUBT, np.inf),
 )
 LEAST_SPEECH = 0.3  # of a seat's votes; with less, it is a door or a keyboard
+ECHO_ODDS = 1.5  # that one speaks and not several
 SUREST_COUNT = -4.0  # the listener's log probabilities are floored, since the array may know better
 
 
@@ -105,11 +106,17 @@ class Planner:
 
     def _guesses(self) -> Iterator[tuple[tuple[int, ...], list[Sitter]]]:
         for places, margin in dict.fromkeys((tuple(self._seats_from(own)), other) for own, other in MARGINS):
-            votes = self._votes(places)
-            is_speech = votes @ (1 - np.exp(self._heard.by_count[:, 0])) > LEAST_SPEECH * votes.sum(axis=1)
-            seats = tuple(compress(places, is_speech))
+            seats = tuple(compress(places, self._are_talkers(places)))
             needed = min(margin, 0) if len(seats) == 1 else margin  # as from one microphone
             yield seats, sitters_of(self._heard, self._votes(seats), self._roll.known, needed) if seats else []
+
+    def _are_talkers(self, places: tuple[int, ...]) -> np.ndarray:
+        """A doubtful place that is never heard alone, yet is there while only one speaks, is that one's echo."""
+        votes, sure = self._votes(places), self._seats_from(SEAT_MARGIN + DOUBT)
+        nobody, one, several = (votes @ np.exp(self._heard.by_count)).T
+        is_alone = np.array([own.voice is not None for own in sitters_of(self._heard, votes, self._roll.known, np.inf)])
+        is_echo = ~np.isin(places, sure) & ~is_alone & (one > ECHO_ODDS * several)
+        return (one + several > LEAST_SPEECH * (nobody + one + several)) & ~is_echo
 
     def _seats_from(self, margin: float) -> list[int]:
         return next((own for own, log_odds in self._choices if log_odds > margin), self._choices[-1][0])

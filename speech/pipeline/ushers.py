@@ -12,6 +12,7 @@ from speech.spatial.places import FAINT_GAIN, Places, Seating
 from speech.support.talkers import MOST_TALKERS
 
 LEAST_VOTES, REACH_STEPS = 6.0, 16  # for a seat to be taken, in a block and this far around it
+USUAL_SHARE = 0.2  # of its usual votes will also do, as on a small array
 
 
 class Usher(Protocol):
@@ -63,10 +64,9 @@ class Plan(NamedTuple):
     def seating(self, block: Block, levels: Levels) -> Seating | None:
         steps = (block.seconds * STEPS_A_SECOND).astype(int).clip(0, len(self.evidence) - 1)
         votes = self.votes[self.seats, max(steps[0] - REACH_STEPS, 0) : steps[-1] + REACH_STEPS].sum(axis=1)
-        # A sound without onsets may be speech still, and then it may be anyone's.
-        is_taken = (votes >= np.minimum(LEAST_VOTES, self.votes.sum(axis=1)[self.seats] / 2)) | (
-            votes.max() < LEAST_VOTES
-        )
+        usual = self.votes.mean(axis=1)[self.seats] * (steps[-1] - steps[0])
+        is_taken = votes >= np.minimum(LEAST_VOTES, USUAL_SHARE * usual)
+        is_taken |= not is_taken.any()  # a sound without onsets may be speech still, and then it may be anyone's
         taken = np.flatnonzero(is_taken)
         taken = np.sort(taken[np.argsort(-votes[taken], kind="stable")[:MOST_TALKERS]])
         seats, evidence = self.seats[taken], self.evidence[steps][:, [0, 1, 2, *3 + taken]]

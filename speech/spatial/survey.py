@@ -14,6 +14,7 @@ from speech.spatial.reverberation import Decays
 from speech.support.talkers import MOST_TALKERS
 
 CHANCE_LEAD = 1.0  # in units of the root of the fit
+FAINT_VOTE = 0.005  # of a smaller lead, which is all that a small array may have
 
 
 class Survey(NamedTuple):
@@ -26,7 +27,8 @@ class Survey(NamedTuple):
     def votes(self, chosen: list[int]) -> np.ndarray:
         """(len(chosen), N): by how much more than chance each place leads the others."""
         fits = self.ballot.parts[chosen].sum(axis=2)
-        return (leads(fits) - CHANCE_LEAD * np.sqrt(fits) * (len(chosen) > 1)).clip(0)
+        lead = leads(fits)
+        return np.maximum(lead - CHANCE_LEAD * np.sqrt(fits) * (len(chosen) > 1), FAINT_VOTE * lead)
 
 
 def survey_of(passes: Callable[[str], Iterable[Block]], framing: Framing, spacing: float | None) -> Survey | None:
