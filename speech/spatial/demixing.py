@@ -14,6 +14,7 @@ PAST_INPUTS, MOST_PAST_FRAMES = 20, 9  # earlier frames times microphones; and e
 ECHO_LAGS = range(-2, 10)
 LOADING, ECHO_LOADING, STEERING_LOADING = 1e-5, 1e-4, 1e-9
 SMOOTHING_BINS, LEAST_VARIANCE = 301, 5e-4  # against a bin's mean
+NOISE_LEFT = 0.04  # of its power, in a dry talker
 ECHO_WEIGHTING, ECHO_FLOOR = -0.8, 0.1  # a slot counts by its power, and this share of the mean, to that power
 
 
@@ -29,12 +30,13 @@ def variances_of(powers: np.ndarray, floors: np.ndarray) -> np.ndarray:
 
 
 def dry_talkers(
-    spectrum: np.ndarray, start: np.ndarray, microphones: np.ndarray, kept: slice, memory: Memory
+    spectrum: np.ndarray, start: np.ndarray, noise: np.ndarray, microphones: np.ndarray, kept: slice, memory: Memory
 ) -> np.ndarray:
     """The likeliest filters if each talker is Gaussian with a variance that changes, from a first guess at each.
 
     For each talker, weighted prediction error (Nakatani and others, 2010) takes out what earlier frames predict, and
     iterative projection (Ono, 2011; Scheibler and Ono, 2019) then takes out the other talkers.
+    `noise` is the (F, K, 1) power of the noise at each talker's microphone.
     """
     (bins, channels, _), talkers = spectrum.shape, start.shape[1]
     lags = [0, *past_lags(channels)]
@@ -43,7 +45,7 @@ def dry_talkers(
         memory.sums("weighted", bins, talkers, size, size),
         memory.sums("predicted", bins, channels, channels + talkers),
     )
-    floors = LEAST_VARIANCE * memory.mean_power("talkers", start[..., kept])
+    floors = LEAST_VARIANCE * memory.mean_power("talkers", start[..., kept]) + NOISE_LEFT * noise
     beams = np.zeros((bins, talkers, channels), np.complex128)
 
     def demixed(

@@ -119,6 +119,6 @@ def test_demixing_undoes_a_mixture_with_echoes_from_a_poor_guess():
     )
     x, truth = images.sum(axis=2).astype(np.complex64), images[:, 0]
     guess = (truth + 0.3 * truth[:, ::-1]).astype(np.complex64)
-    dry = demixing.dry_talkers(x, guess, np.zeros(2, int), kept, memory)
+    dry = demixing.dry_talkers(x, guess, np.zeros((8, 2, 1), np.float32), np.zeros(2, int), kept, memory)
     found = demixing.with_echoes(dry, x[:, :1], kept, memory)[:, 0]
     assert np.linalg.norm(found - truth) < 0.15 * np.linalg.norm(guess - truth)
