@@ -23,7 +23,8 @@ from speech.spatial.refining import by_turns, refined
 from speech.spatial.reverberation import dereverberated
 
 PRESET = PRESETS["default"]
-BLOCK_SECONDS = 16.0
+BLOCK_SECONDS = 12.5
+SHOWN_BINS = slice(None, None, 2)  # of the activity, which would else be as large as the tracks
 CONTEXT_FRAMES, LOOKAHEAD_FRAMES = 16, 8  # before a block, to fill the filters, and after it; both are then dropped
 QUIETEST_LEVEL = 1e-6
 
@@ -31,7 +32,7 @@ QUIETEST_LEVEL = 1e-6
 class PlaceCue:
     def __init__(self, options: Options, cast: Cast, framing: Framing, channels: int, usher: Usher) -> None:
         self.cast, self.framing, self._options, self.usher = cast, framing, options, usher
-        self.grid: Grid | None = Grid.of(framing)
+        self.grid: Grid | None = Grid.of(framing, SHOWN_BINS)
         self._frequencies, self._meter = modelled_frequencies(framing.stft), LevelMeter(framing.stft)
         self._observations = AngularGaussians(len(usher.tracks), len(framing.frequencies), channels, PRESET.iterations)
         self._memory, self._company, self._scale = Memory(), list[int](), np.float32(1)
@@ -60,7 +61,8 @@ class PlaceCue:
                 spectra[track] += talker / self._scale
                 activity[track] += own
             self._microphones[tracks] = seating.microphones
-        return Estimate(spectra, top_shares(block, activity), self._microphones, activity, self._levels_of(spectra))
+        shares, shown = top_shares(block, activity), activity[..., SHOWN_BINS]
+        return Estimate(spectra, shares, self._microphones, shown, self._levels_of(spectra))
 
     def _levels_of(self, spectra: np.ndarray) -> np.ndarray | None:
         """Enrolled speakers have a level: their active one in the block, in dB of full scale."""

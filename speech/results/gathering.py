@@ -22,8 +22,10 @@ class Grid(NamedTuple):
     frequencies: np.ndarray
 
     @classmethod
-    def of(cls, framing: Framing) -> "Grid":
-        return cls(framing.stft.frame_centres(framing.frame_count) / framing.stft.sample_rate, framing.frequencies)
+    def of(cls, framing: Framing, bins: slice = slice(None)) -> "Grid":
+        return cls(
+            framing.stft.frame_centres(framing.frame_count) / framing.stft.sample_rate, framing.frequencies[bins]
+        )
 
 
 class Cast(NamedTuple):
