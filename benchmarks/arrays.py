@@ -12,6 +12,7 @@ rooms. Figures are gains in dB over microphone 0.
 import argparse
 import json
 import runpy
+import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -125,14 +126,18 @@ def tune(scenes: list[Scene], windows: list[int]) -> None:
 
 def peers(scenes: list[Scene]) -> None:
     def measured(system: Callable[[Scene], np.ndarray], scene: Scene) -> list[float]:
-        outputs, seconds = timed(partial(system, scene))
+        try:
+            outputs, seconds = timed(partial(system, scene))
+        except np.linalg.LinAlgError:
+            print(f"A system diverged on a scene of {scene.condition}, which its means leave out.", file=sys.stderr)
+            return [np.nan] * (len(MEASURES) + 1)
         return [*scene.gains(outputs), seconds]
 
     ours(scenes[0])
     header("Condition", "System", *MEASURES, "Seconds", "Time against ours")
     for condition, own in grouped(scenes, "condition").items():
         systems = {"ours": ours} | {name: partial(peer, name, TUNED[name, own[0].array]) for name in SEARCHED}
-        results = np.mean([[measured(system, scene) for system in systems.values()] for scene in own], axis=0)
+        results = np.nanmean([[measured(system, scene) for system in systems.values()] for scene in own], axis=0)
         for name, result in zip(systems, results, strict=True):
             row(condition, name, *(f"{value:.1f}" for value in (*result, result[-1] / results[0, -1])))
 
