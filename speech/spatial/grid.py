@@ -14,7 +14,7 @@ from speech.models.meeting import with_turns
 TRAINED = Path(__file__).with_name("transitions.json")
 INFERENCES = {"turbo": ("columns", "rows"), "time": ("columns",), "frequency": ("rows",), "prior": ()}
 HARMONIC_FREQUENCY = 800.0
-BAND_FRAMES, CONTEXT_FRAMES = 112, 12  # the chains forget in fewer frames
+BAND_FRAMES, CONTEXT_FRAMES = 112, 16  # the chains forget in fewer frames
 
 
 class Transitions(NamedTuple):
