@@ -12,6 +12,7 @@ from llvmlite import binding
 from numba import types
 from numba.extending import get_cython_function_address, register_jitable
 
+from pgm.compiling import vectors  # noqa: F401 - it teaches numba the packs
 from pgm.compiling.caching import cached_cfunc, cached_jit
 from pgm.compiling.lowering import call_by_name, define
 from pgm.compiling.machine import Ints, Reals, multiply

@@ -13,7 +13,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
 
-LOWERING = Path(__file__).with_name("lowering.py"), Path(__file__).with_name("linking.py")
+LOWERING = [Path(__file__).with_name(name) for name in ("lowering.py", "vectors.py", "linking.py")]
 
 
 def cache_name(function: Any, variant: str) -> str | None:
