@@ -44,9 +44,10 @@ from pgm.model.variables import Variable
 from pgm.potentials.base import Potential
 from pgm.potentials.beam import BeamPotential
 from pgm.potentials.learned import Conditional, FactorBeliefs, Learned, Scaled
-from pgm.potentials.linear import Linear, StateLinear
+from pgm.potentials.linear import Linear
 from pgm.potentials.potts import Potts
 from pgm.potentials.sparse import Sparse
+from pgm.potentials.state_linear import StateLinear
 from pgm.structure.chordal import triangulate
 from pgm.structure.elimination import eliminate, elimination_order
 from pgm.structure.independence import d_separated, separated

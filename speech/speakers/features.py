@@ -92,7 +92,7 @@ class _Transforms:
         return pgm.StateLinear(name, self, 2 * self._means.shape[1])
 
     def __call__(self, factors: np.ndarray, states: Sequence[np.ndarray]) -> np.ndarray:
-        from speech.speakers import kernels
+        from speech.speakers import feature_kernels, kernels
 
         numbers = np.array(states[0], np.int32, order="C")
         if len(states) != 1 or numbers.max(initial=0) >= len(self._means):  # the kernel checks no bounds
@@ -100,5 +100,5 @@ class _Transforms:
         out = np.empty((*numbers.shape, 2, self._means.shape[1]), np.float32)
         out[..., self._frames.shape[1] :] = 0
         chosen = kernels.States(self._frames[factors], numbers, self._means, self._inverse_deviations)
-        kernels.densities_and_distributions(chosen, COMMON_SHARE, out)
+        feature_kernels.densities_and_distributions(chosen, COMMON_SHARE, out)
         return out.reshape(*numbers.shape, -1)
