@@ -8,9 +8,9 @@ from itertools import product
 import numpy as np
 
 from pgm.errors import FormatError, listing
-from pgm.formats.blocks import Block, BlockReader
+from pgm.formats.blocks import Block, BlockReader, opening_of
 from pgm.formats.names import NOTE, NOTE_PROPERTY, spellings
-from pgm.formats.network import complete_network
+from pgm.formats.network import Shape, complete_network
 from pgm.formats.text import decoded, first_word_at, numbers, rows_of
 from pgm.model.bayesnet import BayesNet
 from pgm.model.snapshot import Model
@@ -18,7 +18,7 @@ from pgm.potentials.base import Floats
 
 # "://" is no comment: properties hold addresses without quotes.
 _STRINGS_AND_COMMENTS = re.compile(r'"[^"]*"|"|/(?<!:/)/[^\n]*|/\*(?s:.*?)\*/|/\*')
-_BLOCK = re.compile(r"(network|variable|probability)\b([^{};]*+)\{([^{}]*+(?:\{[^{}]*+\}[^{}]*+)*+)\}[\s;]*+")
+_OPENING = opening_of("network|variable|probability")
 _WRAPPER = re.compile(r"\s*network\b[^{};]*+\{(?:\s*property\b[^;{}]*+;)*+(?=\s*(?:variable|probability)\b)")
 _TYPE = re.compile(r"type\s+discrete\s*\[\s*(\d{1,18})\s*\]\s*\{([^{}]*)\}")
 _KEYWORD = re.compile(r"(?:property|table|default)\b")
@@ -39,26 +39,37 @@ def parse(data: bytes) -> BayesNet:
 class _Reader(BlockReader):
     def read(self) -> None:
         self.unwrap(_WRAPPER)
-        blocks = list(self.blocks(_BLOCK, "a whole network, variable or probability block"))
+        blocks = self.blocks(_OPENING, "a whole network, variable or probability block", nested=True)
+        # Networks are full of repeated parts, as in time slices or pedigrees, so each distinct body is read once.
+        declared: dict[str, tuple[tuple[str, ...], str]] = {}
         for block in blocks:
-            if block[1] == "variable":
-                self._variable(block)
+            keyword, head, body, self.place, _ = block
+            if keyword == "variable":
+                name = self.unmasked([head.strip()])[0]
+                if (found := declared.get(body)) is None:
+                    found = declared[body] = self._variable(block, name)
+                self.declare(name, *found)
         # All shapes come first: a `default` row makes a huge table out of a few bytes.
-        families = [(block, *self._family(block)) for block in blocks if block[1] == "probability"]
+        families = [self._family(block) for block in blocks if block[0] == "probability"]
+        tables: dict[tuple[object, ...], Floats] = {}
         for block, child, parents, shape in families:
-            values = self._regular_values(block[3], parents, shape)
-            self.table(child, shape, self._values(block, child, parents, shape) if values is None else values)
+            states = tuple(map(self.states.__getitem__, parents))
+            if (values := tables.get(key := (block[2], states, shape))) is None:
+                values = _regular_values(block[2], states, shape) if parents else None
+                values = tables[key] = self._values(block, child, parents, shape) if values is None else values
+            self.table(child, shape, values)
 
-    def _names(self, text: str, count: int | None = None) -> list[str]:
+    def _names(self, text: str, count: int) -> list[str]:
         """Commas and spaces both part names, unless `count` shows that unquoted names hold them, or are empty."""
-        words = text.replace(",", " ").split()
-        if count is not None:
-            readings = (_UP_TO_COMMA.findall(f"{text},"), words, text.split(", "))
-            words = next(([name.strip() for name in names] for names in readings if len(names) == count), words)
-        return self.unmasked(words)
+        names = _UP_TO_COMMA.findall(f"{text},") if "(" in text or "[" in text else text.split(",")
+        if len(names) != count:
+            words, spaced = text.replace(",", " ").split(), text.split(", ")
+            names = spaced if len(spaced) == count != len(words) else words
+        return self.unmasked(list(map(str.strip, names)))
 
-    def _variable(self, block: Block) -> None:
-        name, states, note = self.unmasked([block[2].strip()])[0], None, ""
+    def _variable(self, block: Block, name: str) -> tuple[tuple[str, ...], str]:
+        """Its states and its note."""
+        states, note = None, ""
         for statement in self.statements(block):
             if states is None and (declared := _TYPE.fullmatch(statement)):
                 states = self._names(declared[2], count := int(declared[1]))
@@ -69,38 +80,20 @@ class _Reader(BlockReader):
                 raise FormatError(f"expected one 'type discrete [ n ] {{ states }};' in variable {name!r}, got {found}")
             elif noted := NOTE_PROPERTY.fullmatch(" ".join(self.unmasked(statement.split()[1:]))):
                 note = noted[1]
-        self.declare(name, states or [], note)
+        return tuple(states or ()), note
 
-    def _family(self, block: Block) -> tuple[str, list[str], list[int]]:
-        self.place, head = block.start(), block[2].strip()
-        family = self._names(head[1:-1].replace("|", " "))
-        if not all(name in self.states for name in family) and '"' not in head:
+    def _family(self, block: Block) -> tuple[Block, str, list[str], Shape]:
+        self.place, head, known = block[3], block[1].strip(), self.states.__contains__
+        family = self.unmasked(head[1:-1].replace("|", " ").replace(",", " ").split())
+        if not all(map(known, family)) and '"' not in head:
             spaced = [name for name in map(str.strip, re.split("[|,]", head[1:-1])) if name]
-            family = spaced if all(name in self.states for name in spaced) else family
+            family = spaced if all(map(known, spaced)) else family
         if not (family and head[0] == "(" and head[-1] == ")"):
             raise FormatError(f"expected 'probability ( child | parents )', got {self.excerpt(head)}")
-        child, *parents = family
-        return child, parents, self.family(child, parents)
+        child = family.pop(0)
+        return block, child, family, self.family(child, family)
 
-    def _regular_values(self, body: str, parents: list[str], shape: list[int]) -> Floats | None:
-        """The table in one pass, if the body is nothing but all its rows, with the first or the last parent fastest."""
-        parts = body.replace(";", ")").split(")")
-        labels, rows = parts[:-1:2], parts[1::2]
-        if not parents or len(rows) != math.prod(shape[:-1]) or body.count(";") != len(rows) or parts[-1].strip():
-            return None
-        states, found = [self.states[parent] for parent in parents], [label.lstrip() for label in labels]
-        first_fastest = found == ["(" + ", ".join(label[::-1]) for label in product(*states[::-1])]
-        if not first_fastest and found != ["(" + ", ".join(label) for label in product(*states)]:
-            return None
-        try:
-            table = np.array([row.replace(",", " ").split() for row in rows], np.float64)
-        except ValueError:
-            return None
-        if table.shape[1] != shape[-1]:
-            return None
-        return table.reshape(shape, order="F" if first_fastest else "C")
-
-    def _values(self, block: Block, child: str, parents: list[str], shape: list[int]) -> Floats:
+    def _values(self, block: Block, child: str, parents: list[str], shape: Shape) -> Floats:
         """The table, from statements in any form and order."""
         rows: dict[int, Floats] = {}
         whole: dict[str, Floats] = {}
@@ -123,12 +116,14 @@ class _Reader(BlockReader):
             missing = listing(next(label for row, label in labels if row not in rows))
             has = f"{len(rows):,} of {row_count:,} rows"
             raise FormatError(f"the table of {child!r} is incomplete: it has {has}, and lacks ({missing})")
-        table = np.empty((row_count, shape[-1]))
-        if whole:  # a `table` has the child slowest
-            table[:] = whole["table"].reshape(shape[-1], -1).T if "table" in whole else whole["default"]
+        if "table" in whole:  # it has the child slowest
+            table = whole["table"].reshape(shape[-1], -1).T
+        else:
+            table = np.empty((row_count, shape[-1]))
+            table[:] = whole.get("default", 0)
         for row, values in rows.items():
             table[row] = values
-        return table
+        return table.reshape(shape)
 
     def _row(self, label: str, parents: Sequence[str], positions: Sequence[dict[str, int]]) -> int:
         states, row = self._names(label, len(parents)), 0
@@ -139,6 +134,40 @@ class _Reader(BlockReader):
                 raise self.no_state(parent, repr(state))
             row = row * len(known) + known[state]
         return row
+
+
+def _regular_values(body: str, states: Sequence[Sequence[str]], shape: Shape) -> Floats | None:
+    """The table in one pass, if the body is nothing but all its rows, with the first or the last parent fastest."""
+    parts, width = body.replace(";", ")").split(")"), shape[-1]
+    count = len(parts) // 2
+    if count * width != math.prod(shape) or parts.pop().strip() or body.count(";") != count:
+        return None
+    labels = list(map(str.strip, parts[::2]))
+    opening = "( " if labels[0].startswith("( ") else "("
+    first_fastest = labels == _labels(opening, states, True)
+    if not first_fastest and labels != _labels(opening, states, False):
+        return None
+    words = " ; ".join(parts[1::2]).replace(",", " ").split()
+    if len(words) != count * (width + 1) - 1:
+        return None
+    del words[width :: width + 1]  # after a row of another length, a ";" stays and is no number
+    try:
+        values = np.array(words, np.float64)
+    except ValueError:
+        return None
+    if first_fastest and len(states) > 1:
+        return values.reshape(count, width).reshape(shape, order="F")
+    return values.reshape(shape)
+
+
+def _labels(opening: str, states: Sequence[Sequence[str]], first_fastest: bool) -> list[str]:
+    labels = [opening + state for state in states[0]]
+    for own in states[1:]:
+        if first_fastest:
+            labels = [f"{label}, {state}" for state in own for label in labels]
+        else:
+            labels = [f"{label}, {state}" for label in labels for state in own]
+    return labels
 
 
 def _counted(entries: str, count: int, child: str) -> Floats:

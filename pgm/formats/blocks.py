@@ -8,8 +8,14 @@ from pgm.errors import FormatError
 from pgm.formats.network import NetworkReader
 from pgm.formats.text import excerpt, first_word_at, line_at
 
-Block = re.Match[str]  # the keyword, the rest of the head, and the body
+Block = tuple[str, str, str, int, int]  # the keyword, the rest of the head, the body, its own place and the body's
+_BETWEEN = r"[\s;]*+"
 _ENTRY = re.compile(r"[^\s(),]+")
+
+
+def opening_of(keywords: str) -> re.Pattern[str]:
+    """What lies between two blocks, and the next one's head up to its brace, if it starts with one of the keywords."""
+    return re.compile(rf"{_BETWEEN}(?:({keywords})\b([^{{}};]*+)\{{)?")
 
 
 class BlockReader(NetworkReader):
@@ -39,22 +45,35 @@ class BlockReader(NetworkReader):
         """Where an entry is, in the bracketed list that follows `start`."""
         return next((entry.start() for entry in islice(_ENTRY.finditer(self.text, start), number, None)), start)
 
-    def blocks(self, pattern: re.Pattern[str], expected: str) -> Iterator[Block]:
-        self.place = first_word_at(self.text)
-        while self.place < len(self.text):
-            if not (block := pattern.match(self.text, self.place)):
-                raise FormatError(f"expected {expected}, got {self.excerpt(self.text[self.place :])}")
-            yield block
-            self.place = block.end()
+    def blocks(self, opening: re.Pattern[str], expected: str, nested: bool = False) -> list[Block]:
+        """With `nested`, a body may hold one more level of braces."""
+        text, blocks, end = self.text, list[Block](), -1
+        find = text.find  # many times faster than a pattern that looks for both braces
+        self.place = first_word_at(text)
+        while (blocks or not text.startswith(";", self.place)) and (head := opening.match(text, end + 1)):
+            if not head.lastindex:
+                self.place = head.end()
+                break
+            inner = start = head.end()
+            end = find("}", start)
+            while end >= 0 and (inner := find("{", inner, end)) >= 0:
+                inner, end = end, find("}", end + 1) if nested and find("{", inner + 1, end) < 0 else -1
+            if end < 0:
+                self.place = head.start(1)
+                break
+            blocks.append((head[1], head[2], text[start:end], head.start(1), start))
+        if self.place < len(text):
+            raise FormatError(f"expected {expected}, got {self.excerpt(text[self.place :])}")
+        return blocks
 
     def statements(self, block: Block) -> Iterator[str]:
-        start = block.start(3)
-        for piece in block[3].split(";"):
+        _, _, body, place, start = block
+        for piece in body.split(";"):
             if statement := piece.lstrip():
                 self.place = start + len(piece) - len(statement)
                 yield statement.rstrip()
             start += len(piece) + 1
-        self.place = block.start()
+        self.place = place
 
     def unmasked(self, words: list[str]) -> list[str]:
         return [self._strings.get(word, word) for word in words] if self._strings else words

@@ -5,8 +5,8 @@ import os
 import zlib
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
+from functools import cache
 from importlib import import_module
-from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -19,7 +19,7 @@ from pgm.model.variables import Key
 from pgm.support import FilePath, replacing
 
 _Parsed = TypeVar("_Parsed")
-_SMALL_FILE = 1 << 24
+_TINY_FILE, _SMALL_FILE = 1 << 16, 1 << 24
 
 # Each module loads on first use. It has `parse(data)` and, if its format is written, `lines(model)`.
 _WRITTEN = {"bif": "bif", "xmlbif": "xmlbif", "bifxml": "xmlbif", "xml": "xmlbif", "net": "hugin", "uai": "uai"}
@@ -76,7 +76,12 @@ def _module(path: FilePath, format: str | None, modules: Mapping[str, str]) -> M
         if name in _READ:
             cause = f"{name} is read but not written"
         raise FormatError(f"{cause}; the formats are {listing(modules)}", None, path)
-    return import_module(f"pgm.formats.{modules[name]}")
+    return _imported(modules[name])
+
+
+@cache
+def _imported(name: str) -> ModuleType:
+    return import_module(f"pgm.formats.{name}")
 
 
 def _parse(path: FilePath, parse: Callable[[bytes], _Parsed]) -> _Parsed:
@@ -89,10 +94,13 @@ def _parse(path: FilePath, parse: Callable[[bytes], _Parsed]) -> _Parsed:
 
 
 def _load(path: FilePath) -> bytes:
-    with Path(path).open("rb") as file:
+    with open(os.fspath(path), "rb") as file:  # noqa: PTH123, as making a Path takes longer than reading a small file
         stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
         try:
-            if len(data := stream.read(_SMALL_FILE)) < _SMALL_FILE:
+            # Asking for more than there is costs a map of fresh memory.
+            if len(data := stream.read(_TINY_FILE)) == _TINY_FILE:
+                data += stream.read(_SMALL_FILE - _TINY_FILE)
+            if len(data) < _SMALL_FILE:
                 return data
             if file.seekable():  # seeking keeps nothing, so a gzip bomb is refused without filling memory
                 stream.seek(MOST_BYTES)

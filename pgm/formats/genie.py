@@ -5,10 +5,12 @@ import re
 import numpy as np
 
 from pgm.errors import FormatError
+from pgm.formats.network import Shape
 from pgm.formats.records import Record, RecordReader
 from pgm.formats.text import numbers
-from pgm.model.bayesnet import ROW_TOLERANCE, BayesNet
+from pgm.model.bayesnet import BayesNet
 from pgm.potentials.base import Floats
+from pgm.potentials.stored import ROW_TOLERANCE
 
 _KINDS = {"MAU": "utility", "EQUATION": "continuous (equation)"}
 _AGRUM = re.compile(r"aGrUM (\d{1,9})\.(\d{1,9})")
@@ -44,7 +46,7 @@ class _Reader(RecordReader):
             else:
                 self.table(node.id, shape, self._probabilities(node, shape))
 
-    def _probabilities(self, node: Record, shape: list[int]) -> Floats:
+    def _probabilities(self, node: Record, shape: Shape) -> Floats:
         table = self.shaped(node.id, shape, numbers(node.one("PROBABILITIES")))
         if self.agrum_version > _LAST_KNOWN_AGRUM and table.ndim > 2:
             cause = "the order of this aGrUM version's tables is not known"
@@ -63,7 +65,7 @@ def parse(data: bytes) -> BayesNet:
     return _Reader(data).network()
 
 
-def _noisy_max(node: Record, shape: list[int]) -> Floats:
+def _noisy_max(node: Record, shape: Shape) -> Floats:
     """Each parent, and a leak, draws a state of the child, which takes the earliest of them in its list.
 
     The parameters have a row for each state of each parent, in the order that `strengths` lists, and one for the leak.

@@ -8,18 +8,19 @@ from itertools import pairwise
 import numpy as np
 
 from pgm.errors import FormatError
-from pgm.formats.blocks import Block, BlockReader
+from pgm.formats.blocks import Block, BlockReader, opening_of
 from pgm.formats.names import NOTE, spellings
-from pgm.formats.network import complete_network
+from pgm.formats.network import Shape, complete_network
 from pgm.formats.text import decoded, numbers, rows_of
-from pgm.model.bayesnet import ROW_TOLERANCE, BayesNet
+from pgm.model.bayesnet import BayesNet
 from pgm.model.snapshot import Model
 from pgm.potentials.base import Floats
+from pgm.potentials.stored import ROW_TOLERANCE
 
 # aGrUM leaves intervals such as [1;2.5[ unquoted.
 _STRINGS_AND_COMMENTS = re.compile(r'"(?:[^"\\]++|\\(?s:.))*+"|"|%[^\n]*|[(\[][-+\w.]++;[-+\w.]++[)\]\[]')
 _CLASS = re.compile(r"\s*class\s[^{};]*+\{(?:\s*\w+\s*=[^;{}]*+;)*+")
-_BLOCK = re.compile(r"(net|(?:discrete\s+)?node|potential)\b([^{};]*+)\{([^{}]*+)\}[\s;]*+")
+_OPENING = opening_of(r"net|(?:discrete\s+)?node|potential")
 _EXPECTED = (
     "a whole net, node or potential block "
     "(continuous, decision and utility nodes, instances and further classes are not read)"
@@ -38,22 +39,28 @@ def parse(data: bytes) -> BayesNet:
 class _Reader(BlockReader):
     def read(self) -> None:
         self.unwrap(_CLASS)
-        blocks = list(self.blocks(_BLOCK, _EXPECTED))
+        blocks = self.blocks(_OPENING, _EXPECTED)
         for block in blocks:
-            if block[1].endswith("node"):
-                self.place = block.start()
+            if block[0].endswith("node"):
+                self.place = block[3]
                 self._node(block)
-        potentials = [(block, *self._potential(block)) for block in blocks if block[1] == "potential"]
-        tables = [rows for *_, rows in potentials]
-        file_of_counts = bool(tables) and _are_counts(np.concatenate(tables, axis=None))
-        for block, child, shape, rows in potentials:
-            untouched = (rows == 1).all()  # as Hugin makes a new table
-            weights = file_of_counts or untouched or _are_counts(rows) or _are_percentages(rows)
-            self.table(child, shape, _normalised(rows) if weights else rows, partial(self._data_place, block))
+        # Networks are full of repeated parts, as in time slices or pedigrees, so each distinct body is read once.
+        tables: dict[tuple[str, Shape], Floats] = {}
+        families = []
+        for block in blocks:
+            if block[0] == "potential":
+                child, shape = self._family(block)
+                if (key := (block[2], shape)) not in tables:
+                    tables[key] = self._data(block, child, shape)
+                families.append((block, child, key))
+        file_of_counts = bool(tables) and _are_counts(np.concatenate(list(tables.values()), axis=None))
+        tables = {key: _probabilities(table, file_of_counts) for key, table in tables.items()}
+        for block, child, key in families:
+            self.table(child, key[1], tables[key], partial(self._data_place, block[3]))
 
-    def _data_place(self, block: Block, entry: int) -> int:
-        data = _DATA.search(self.text, block.start())
-        return self.entry_place(data.end(), entry) if data else block.start()
+    def _data_place(self, place: int, entry: int) -> int:
+        data = _DATA.search(self.text, place)
+        return self.entry_place(data.end(), entry) if data else place
 
     def _attributes(self, block: Block) -> dict[str, str]:
         attributes: dict[str, str] = {}
@@ -72,8 +79,8 @@ class _Reader(BlockReader):
         return [re.sub(r'\\(["\\])', r"\1", word) if "\\" in word else word for word in words]
 
     def _node(self, block: Block) -> None:
-        if len(name := self._words(block[2])) != 1:
-            raise FormatError(f"expected one word as the node's name, got {self.excerpt(block[2])}")
+        if len(name := self._words(block[1])) != 1:
+            raise FormatError(f"expected one word as the node's name, got {self.excerpt(block[1])}")
         attributes = self._attributes(block)
         states = self._words(attributes.get("states", ""))
         if not any(states):  # only labelled nodes need labels
@@ -86,21 +93,30 @@ class _Reader(BlockReader):
                 states = values or [str(number) for number in range(len(states))]
         self.declare(name[0], states, "".join(self._words(attributes.get(NOTE, ""))))
 
-    def _potential(self, block: Block) -> tuple[str, list[int], Floats]:
-        self.place, head = block.start(), block[2].strip()
+    def _family(self, block: Block) -> tuple[str, Shape]:
+        self.place, head = block[3], block[1].strip()
         children, _, parents = map(self._words, head[1:-1].partition("|"))
         if len(children) != 1 or head[0] != "(" or head[-1] != ")":
             raise FormatError(f"expected 'potential ( child | parents )', got {self.excerpt(head)}")
-        child = children[0]
-        shape = self.family(child, parents)
+        return children[0], self.family(children[0], parents)
+
+    def _data(self, block: Block, child: str, shape: Shape) -> Floats:
         if (data := self._attributes(block).get("data")) is None:
             raise FormatError(f"the potential of {child!r} has no data; expressions are not read, so save its table")
         values = numbers(data.replace("(", " ").replace(")", " ").replace(",", " "))
         # Counts have no sum that would show a table in the wrong order, but its brackets may.
-        for group in _INNERMOST.finditer(data):
-            if (count := len(group[1].replace(",", " ").split())) % shape[-1]:
+        for count in dict.fromkeys(map(len, map(str.split, _INNERMOST.findall(data.replace(",", " "))))):
+            if count % shape[-1]:
                 raise FormatError(f"expected rows of {shape[-1]} numbers in the data of {child!r}, got one of {count}")
-        return child, shape, self.shaped(child, shape, values).reshape(-1, shape[-1])
+        return self.shaped(child, shape, values)
+
+
+def _probabilities(table: Floats, file_of_counts: bool) -> Floats:
+    """The table, normalised if it holds weights: counts, percentages, or the ones with which Hugin makes a new one."""
+    rows, largest = table.reshape(-1, table.shape[-1]), table.item(table.argmax())
+    untouched = largest == 1 == table.item(table.argmin())
+    weights = file_of_counts or untouched or (largest * table.shape[-1] > 99 and _are_percentages(rows))
+    return _normalised(rows).reshape(table.shape) if weights or (largest > 1 and _are_counts(rows)) else table
 
 
 def _are_counts(values: Floats) -> bool:

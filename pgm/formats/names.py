@@ -56,10 +56,8 @@ def _stand_ins(names: Sequence[State], pattern: str) -> list[str]:
     return written
 
 
-def restored(name: str, states: list[str], note: str) -> tuple[str, Sequence[State]]:
+def restored(name: str, states: Sequence[str], note: str) -> tuple[str, Sequence[State]]:
     """The true name and states. Whatever has been renamed since the note was written keeps its new name."""
-    if not note:
-        return name, states
     try:
         true_name, true_states = json.loads(unquote(note))
         own, found = true_name.get(name, name), [true_states.get(state, state) for state in states]

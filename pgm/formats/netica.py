@@ -9,6 +9,7 @@ from itertools import pairwise
 
 from pgm.errors import FormatError
 from pgm.formats.blocks import BlockReader
+from pgm.formats.network import Shape
 from pgm.formats.text import decoded, first_word_at, is_number, numbers
 from pgm.model.bayesnet import BayesNet
 
@@ -108,7 +109,7 @@ class _Reader(BlockReader):
             raise FormatError(f"the states, statetitles and levels of {node.name!r} differ in number")
         return [next(filter(None, names), str(number)) for number, names in enumerate(zip(*lists, strict=True))]
 
-    def _table(self, node: _Node, shape: list[int]) -> None:
+    def _table(self, node: _Node, shape: Shape) -> None:
         name = "probs" if "probs" in node.fields else "functable"
         self.place = node.field_places.get(name, node.place)
         if (table := node.fields.get(name)) is None:

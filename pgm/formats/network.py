@@ -14,6 +14,8 @@ from pgm.model.bayesnet import BayesNet, NodeError
 from pgm.model.variables import State
 from pgm.potentials.base import Floats
 
+Shape = tuple[int, ...]
+
 
 class NetworkReader(ABC):
     """Takes all the variables, then each one's parents and table. Names are spelled as in the file."""
@@ -21,10 +23,10 @@ class NetworkReader(ABC):
     def __init__(self) -> None:
         self.place = 0
         """Where the part that is being read starts. An error gets its line from this."""
-        self.states: dict[str, Sequence[str]] = {}
-        self._true_names: dict[str, str] = {}
+        self.states: dict[str, tuple[str, ...]] = {}
+        self._true_names: dict[str, str] = {}  # of the variables that are written otherwise
         self._true_states: dict[str, Sequence[State]] = {}
-        self._parents: dict[str, list[str]] = {}
+        self._parents: dict[str, Sequence[str]] = {}
         self._tables: dict[str, Floats] = {}
         self._places: dict[str, int] = {}
         self._entry_places: dict[str, Callable[[int], int]] = {}
@@ -50,41 +52,50 @@ class NetworkReader(ABC):
             raise FormatError(error.cause, self.line_of(self.place)) from None
         if not self.states:
             raise FormatError("the file declares no variables", 1)
-        for name in self._true_states:
-            if name not in self._tables:
-                raise FormatError(f"variable {name!r} has no table", self.line_of(self._places[name]))
+        if len(self._tables) < len(self.states):
+            name = next(name for name in self.states if name not in self._tables)
+            raise FormatError(f"variable {self._true(name)!r} has no table", self.line_of(self._places[name]))
+        parents, tables = self._parents, self._tables
+        if self._true_names:
+            parents = {self._true(name): list(map(self._true, own)) for name, own in parents.items()}
+            tables = {self._true(name): table for name, table in tables.items()}
         try:
-            return BayesNet.from_tables(self._true_states, self._parents, self._tables)
+            return BayesNet.from_tables(self._true_states, parents, tables)
         except NodeError as error:
             raise FormatError(str(error), self.line_of(self._place_of(error))) from None
 
-    def declare(self, written: str, states: list[str], note: str = "") -> None:
+    def _true(self, written: str) -> str:
+        return self._true_names.get(written, written)
+
+    def declare(self, written: str, states: Sequence[str], note: str = "") -> None:
         if not (text := written + "".join(states)).isascii() and any("\udc80" <= char <= "\udcff" for char in text):
             raise FormatError(f"the name or a state of {written!r} is not UTF-8; save the file as UTF-8 text")
         if not states:
             raise FormatError(f"variable {written!r} has no states")
         if len(set(states)) < len(states):
             raise FormatError(f"variable {written!r} has a state twice: {listing(map(repr, states))}")
-        name, true_states = restored(written, states, note)
-        if written in self._true_names or name in self._true_states:
+        name, true_states = restored(written, states, note) if note else (written, states)
+        if written in self.states or name in self._true_states:
             raise FormatError(f"variable {written!r} is declared twice")
-        check_limit(len(self._true_names) + 1, MOST_VARIABLES, "variables")
-        self.states[written], self._true_names[written] = states, name
-        self._true_states[name], self._places[name] = true_states, self.place
+        if len(self.states) >= MOST_VARIABLES:
+            check_limit(len(self.states) + 1, MOST_VARIABLES, "variables")
+        if name != written:
+            self._true_names[written] = name
+        self.states[written], self._true_states[name], self._places[written] = tuple(states), true_states, self.place
 
-    def family(self, child: str, parents: Sequence[str]) -> list[int]:
+    def family(self, child: str, parents: Sequence[str]) -> Shape:
         """Set a node's parents. Returns the shape of its table, once that is known to be within the limits."""
         try:
-            shape = [len(self.states[member]) for member in (*parents, child)]
+            shape = tuple([len(self.states[member]) for member in (*parents, child)])
         except KeyError as missing:
             raise FormatError(f"variable {missing.args[0]!r} is not declared") from None
-        name = self._true_names[child]
-        if name in self._parents:
+        if child in self._parents:
             raise FormatError(f"variable {child!r} has two tables")
-        check_limit(len(shape), MOST_AXES, "variables in one table")
         self._entries += math.prod(shape)
-        check_limit(self._entries, MOST_ENTRIES, "table entries")
-        self._parents[name], self._places[name] = [self._true_names[parent] for parent in parents], self.place
+        if len(shape) > MOST_AXES or self._entries > MOST_ENTRIES:
+            check_limit(len(shape), MOST_AXES, "variables in one table")
+            check_limit(self._entries, MOST_ENTRIES, "table entries")
+        self._parents[child], self._places[child] = parents, self.place
         return shape
 
     @staticmethod
@@ -93,15 +104,13 @@ class NetworkReader(ABC):
             raise FormatError(f"expected {math.prod(shape):,} numbers in the table of {child!r}, got {values.size:,}")
         return values.reshape(shape)
 
-    def table(
-        self, child: str, shape: Sequence[int], values: Floats, entry_place: Callable[[int], int] | None = None
-    ) -> None:
+    def table(self, child: str, shape: Shape, values: Floats, entry_place: Callable[[int], int] | None = None) -> None:
         """`values` has the child's states fastest, then the last parent's. `entry_place` finds the nth in the file."""
-        self._tables[self._true_names[child]] = self.shaped(child, shape, values)
+        self._tables[child] = values if values.shape == shape else self.shaped(child, shape, values)
         if entry_place:
-            self._entry_places[self._true_names[child]] = entry_place
+            self._entry_places[child] = entry_place
 
-    def outcomes(self, child: str, shape: Sequence[int], states: Sequence[int]) -> None:
+    def outcomes(self, child: str, shape: Shape, states: Sequence[int]) -> None:
         """Set a deterministic node's table, from the position of its state for each row."""
         if len(states) != (rows := math.prod(shape[:-1])):
             raise FormatError(f"expected {rows:,} states in the table of {child!r}, got {len(states):,}")
@@ -113,11 +122,12 @@ class NetworkReader(ABC):
         return FormatError(f"{node!r} has no state {shown}; its states are {listing(map(repr, self.states[node]))}")
 
     def _place_of(self, error: NodeError) -> int:
-        if error.node not in self._entry_places or "sum to 1" not in str(error):
-            return self._places[error.node]
-        table = self._tables[error.node]
+        node = next((written for written, name in self._true_names.items() if name == error.node), error.node)
+        if node not in self._entry_places or "sum to 1" not in str(error):
+            return self._places[node]
+        table = self._tables[node]
         with np.errstate(over="ignore"):
-            return self._entry_places[error.node](int(abs(table.sum(-1) - 1).argmax()) * table.shape[-1])
+            return self._entry_places[node](int(abs(table.sum(-1) - 1).argmax()) * table.shape[-1])
 
 
 def complete_network(model: object, format_name: str) -> BayesNet:

@@ -13,7 +13,7 @@ _PIECE = 1 << 20
 
 def decoded(data: bytes) -> str:
     """Bytes that are not UTF-8 do no harm in a comment, so they are kept here and refused where a name has them."""
-    text = data.decode("utf-8-sig", "surrogateescape")
+    text = data.decode("utf-8", "surrogateescape").removeprefix("\ufeff")
     if "\0" in text:
         raise FormatError("this is binary or UTF-16; save the file as UTF-8 text", line_at(text, text.index("\0")))
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

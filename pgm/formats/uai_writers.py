@@ -9,8 +9,8 @@ import numpy as np
 
 from pgm.errors import FormatError
 from pgm.formats.text import line_at
-from pgm.model.bayesnet import ROW_TOLERANCE
 from pgm.potentials.base import Floats
+from pgm.potentials.stored import ROW_TOLERANCE
 
 # Two empty lines after the scopes; then tables whose rows are indented and end in a space.
 _AGRUM = re.compile(r"BAYES\n\d+\n(?:\d+ )++\n(?:.+\n)++\n\n(?:\d+\n(?:  \S.* \n)++\n)++\s*")

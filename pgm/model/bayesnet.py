@@ -1,6 +1,6 @@
 """Bayesian networks."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from copy import copy
 from graphlib import CycleError, TopologicalSorter
 from types import MappingProxyType
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from pgm.drawable import Drawable
 from pgm.errors import ModelError, listing
+from pgm.model.families import Families, NoTable, normalised, parents_first
 from pgm.model.graph import FactorGraph
 from pgm.model.groups import FactorGroup
 from pgm.model.labels import Nodes, ids_in, paths_in, split_names
@@ -18,8 +19,8 @@ from pgm.model.report import FitReport
 from pgm.model.snapshot import Model, Snapshot, resolve, snapshot_of
 from pgm.model.unordered import Arrows
 from pgm.model.variables import Declaration, Key, State, Variable, listed_keys
-from pgm.potentials.base import Floats, Indices, Potential
-from pgm.potentials.stored import ROW_TOLERANCE, Stored, checked_values
+from pgm.potentials.base import Floats
+from pgm.potentials.stored import checked_values, real_array
 
 
 class NodeError(ModelError):
@@ -28,14 +29,6 @@ class NodeError(ModelError):
     def __init__(self, message: str, node: str = "") -> None:
         super().__init__(message)
         self.node = node
-
-
-class _NoTable(Potential):
-    def __init__(self, name: str | None) -> None:
-        self._name = name
-
-    def log_values(self, factors: Indices, states: Sequence[Indices]) -> Floats:
-        raise ModelError(f"no table has been set for {self._name}")
 
 
 class BayesNet(Drawable):
@@ -56,13 +49,14 @@ class BayesNet(Drawable):
         self._variables: dict[str, Variable] = {}
         self._settled: set[str] = set()  # nodes whose number of states is known
         self._tables: dict[str, Floats] = {}
-        self._graph: FactorGraph | None = None
+        self._snapshot: Families | None = None
         self.report: FitReport | None = None
         """How the fit ended, if `fit_network` made the network."""
-        for stops, arrows in paths_in(structure, "->|<-|→|←", "A -> C <- B"):
-            self._add_path(stops, arrows)
-        _refuse_cycles(self._parents)
-        self._observed = dict.fromkeys(self[key].name for key in split_names(observed))
+        if structure != "":
+            for stops, arrows in paths_in(structure, "->|<-|→|←", "A -> C <- B"):
+                self._add_path(stops, arrows)
+            _refuse_cycles(self._parents)
+        self._observed = dict.fromkeys([self[key].name for key in split_names(observed)])
 
     @classmethod
     def from_tables(
@@ -75,14 +69,15 @@ class BayesNet(Drawable):
         net, name = cls(), ""
         try:
             for name, own in states.items():
-                net.variable(name, own)
+                net._variables[name] = Variable(Declaration.checked(name, own, ()))
+            net._parents, net._settled = dict.fromkeys(states, ()), set(states)
             for name, own_parents in parents.items():
-                net._parents[net[name].name] = net._distinct_nodes(name, own_parents)
+                net._parents[net._name(name)] = net._distinct_nodes(name, own_parents)
         except ModelError as error:
             raise NodeError(str(error), name) from None
         _refuse_cycles(net._parents)
-        for name, table in tables.items():
-            net.table(name, table)
+        if tables:
+            net._set_tables(tables)
         return net
 
     def _add_path(self, stops: list[list[str]], arrows: list[str]) -> None:
@@ -103,17 +98,20 @@ class BayesNet(Drawable):
     def variable(self, name: str, states: int | Iterable[State], parents: Iterable[Key] | None = None) -> Variable:
         """Add a node, or set the states of one. `parents`, which must exist, replaces those that it had."""
         declaration = Declaration.checked(name, states, ())
-        in_use = name in self._settled and any(name in (node, *self._parents[node]) for node in self._tables)
-        if in_use and declaration.cardinality != self[name].cardinality:
+        changes = name in self._settled and declaration.cardinality != self[name].cardinality
+        if changes and any(name in (node, *self._parents[node]) for node in self._tables):
             count = self[name].cardinality
             raise ModelError(f"node {name!r}: expected {count} states, as in its tables, got {declaration.cardinality}")
         names = self._parents.get(name, ()) if parents is None else self._checked_parents(name, parents)
-        self._parents[name], self._variables[name], self._graph = names, Variable(declaration), None
+        self._parents[name], self._variables[name], self._snapshot = names, Variable(declaration), None
         self._settled.add(name)
         return self._variables[name]
 
+    def _name(self, node: Key) -> str:
+        return node if type(node) is str and node in self._parents else self[node].name
+
     def _distinct_nodes(self, name: str, parents: Iterable[Key]) -> tuple[str, ...]:
-        names = tuple(self[key].name for key in listed_keys(parents))
+        names = tuple(map(self._name, listed_keys(parents)))
         if len(set(names)) < len(names):
             raise ModelError(f"node {name!r}: expected distinct parents, got {listing(names)}")
         return names
@@ -122,7 +120,8 @@ class BayesNet(Drawable):
         names = self._distinct_nodes(name, parents)
         if name in self._tables and names != self._parents[name]:
             raise ModelError(f"node {name!r} already has a table, so its parents cannot change")
-        if name in self._parents:  # a new node has no children, and so closes no cycle
+        # A new node has no children, and so closes no cycle.
+        if name in self._parents and name in (parents_first(self._parents, names) or ()):
             _refuse_cycles(self._parents | {name: names})
         return names
 
@@ -131,36 +130,53 @@ class BayesNet(Drawable):
 
         Rows that sum to within 1e-3 of 1 are renormalised, and others refused.
         """
-        name = self[node].name
-        family = (*self._parents[name], name)
-        try:
-            table = checked_values(probabilities, is_log=False, copy=False).astype(np.float64, copy=False)
-            expected = [self._variables[member].cardinality if member in self._settled else None for member in family]
-            if (
-                table.ndim != len(family)
-                or not table.size
-                or any(count not in (None, length) for count, length in zip(expected, table.shape, strict=True))
-            ):
-                axes = ", ".join(f"{member}: {count or 'any'}" for member, count in zip(family, expected, strict=True))
-                raise ValueError(f"expected axes ({axes}), got shape {table.shape}")
-            with np.errstate(over="ignore"):
-                sums = table.sum(-1, keepdims=True)
-            if (errors := abs(sums - 1)).max() > ROW_TOLERANCE + 1e-12:
-                row = np.unravel_index(errors.argmax(), errors.shape)
-                where = f" in row {tuple(map(int, row[:-1]))}" if len(family) > 1 else ""
-                states = [
-                    f"{p} = {self[p].states[n]}" for p, n in zip(family[:-1], row, strict=False) if p in self._settled
-                ]
-                where += f" ({', '.join(states)})" if states else ""
-                raise ValueError(f"expected probabilities that sum to 1, got {sums[row]:.6g}{where}")
-        except ValueError as error:
-            raise NodeError(f"the table of {name!r}: {error}", name) from None
-        for member, count in zip(family, table.shape, strict=True):
+        name = self._name(node)
+        self._set_tables({name: probabilities})
+        for member, count in zip((*self._parents[name], name), self._tables[name].shape, strict=True):
             if member not in self._settled and count != self[member].cardinality:
                 self.variable(member, count)
-        self._settled.update(family)
-        self._tables[name], self._graph = table / sums, None
-        self._tables[name].flags.writeable = False
+            self._settled.add(member)
+
+    def _set_tables(self, tables: Mapping[str, ArrayLike]) -> None:
+        """They are checked and normalised together, and an array that several nodes share stays shared."""
+        variables, arrays = self._variables, dict[str, np.ndarray]()
+        try:
+            for node, values in tables.items():
+                name = self._name(node)
+                table = arrays[name] = real_array(values)
+                family = (*self._parents[name], name)
+                if table.shape != tuple([variables[member].declaration.cardinality for member in family]):
+                    self._check_axes(family, table)
+            distinct = {id(table): table for table in arrays.values()}
+            if (done := normalised(list(distinct.values()))) is None:
+                name = next(name for name, table in arrays.items() if normalised([table]) is None)
+                raise ValueError(self._worst_row(name, checked_values(arrays[name], is_log=False, copy=False)))
+        except ModelError:
+            raise
+        except ValueError as error:
+            raise NodeError(f"the table of {name!r}: {error}", name) from None
+        distinct = dict(zip(distinct, done, strict=True))
+        self._tables.update({name: distinct[id(table)] for name, table in arrays.items()})
+        self._snapshot = None
+
+    def _check_axes(self, family: tuple[str, ...], table: np.ndarray) -> None:
+        expected = [self._variables[member].cardinality if member in self._settled else None for member in family]
+        if (
+            table.ndim != len(family)
+            or not table.size
+            or any(count not in (None, length) for count, length in zip(expected, table.shape, strict=True))
+        ):
+            axes = ", ".join(f"{member}: {count or 'any'}" for member, count in zip(family, expected, strict=True))
+            raise ValueError(f"expected axes ({axes}), got shape {table.shape}")
+
+    def _worst_row(self, name: str, table: Floats) -> str:
+        with np.errstate(over="ignore"):
+            sums = np.asarray(table.sum(-1, np.float64))
+        row, parents = np.unravel_index(abs(sums - 1).argmax(), sums.shape), self._parents[name]
+        where = f" in row {tuple(map(int, row))}" if parents else ""
+        states = [f"{p} = {self[p].states[n]}" for p, n in zip(parents, row, strict=True) if p in self._settled]
+        where += f" ({', '.join(states)})" if states else ""
+        return f"expected probabilities that sum to 1, got {sums[row]:.6g}{where}"
 
     @property
     def nodes(self) -> tuple[str, ...]:
@@ -175,7 +191,7 @@ class BayesNet(Drawable):
     @property
     def edges(self) -> tuple[tuple[str, str], ...]:
         """(parent, child) pairs. `==` takes them in any order."""
-        return Arrows((parent, child) for child, parents in self._parents.items() for parent in parents)
+        return Arrows([(parent, child) for child, parents in self._parents.items() for parent in parents])
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -189,46 +205,33 @@ class BayesNet(Drawable):
 
     def parents(self, node: Key) -> tuple[str, ...]:
         """A node's parents, in the order of its table's axes."""
-        return self._parents[self[node].name]
+        return self._parents[self._name(node)]
 
     def has_states(self, node: Key) -> bool:
         """Whether the node's states have been given, by name or by a table."""
-        return self[node].name in self._settled
+        return self._name(node) in self._settled
 
     def family(self, node: Key) -> FactorGroup:
         """The factor P(node | parents), for queries and blocks."""
-        return self._complete_graph().group(self[node].name)
+        snapshot = self.snapshot()
+        return snapshot.groups[snapshot.first_id[self._name(node)]]
 
     def factor_graph(self) -> FactorGraph:
         """The same distribution with one factor per node, named after it. Without its tables it can still be drawn."""
-        return self._graph.without() if self._graph else self._new_graph()
+        return FactorGraph._of(self.outline())
 
     def snapshot(self) -> Snapshot:
         """The network as it stands, numbered for planners and engines."""
-        return self._complete_graph().snapshot()
+        if len(self._tables) < len(self._parents):
+            missing = [name for name in self._parents if name not in self._tables]
+            raise ModelError(f"no table has been set for {listing(missing)}")
+        return self.outline()
 
     def outline(self) -> Snapshot:
         """The structure alone, which needs no tables."""
-        if len(self._tables) == len(self._parents):
-            return self.snapshot()
-        families = [tuple(self[member] for member in (*parents, name)) for name, parents in self._parents.items()]
-        return bare(self._variables, (FactorGroup(n, family, (), family[-1].name) for n, family in enumerate(families)))
-
-    def _complete_graph(self) -> FactorGraph:
-        if self._graph is None:
-            if missing := [name for name in self._parents if name not in self._tables]:
-                raise ModelError(f"no table has been set for {listing(missing)}")
-            self._graph = self._new_graph()
-        return self._graph
-
-    def _new_graph(self) -> FactorGraph:
-        graph = FactorGraph()
-        for variable in self.variables:
-            graph.variable(variable.name, variable.declaration.state_names or variable.cardinality)
-        for name, parents in self._parents.items():  # the tables are checked and read-only, so they are shared
-            potential = Stored(self._tables[name][None], False) if name in self._tables else _NoTable(name)
-            graph.factor(*parents, name, potential=potential, name=name)
-        return graph
+        if self._snapshot is None:
+            self._snapshot = Families(dict(self._variables), dict(self._parents), dict(self._tables))
+        return self._snapshot
 
     def __getitem__(self, node: Key) -> Variable:
         return resolve(self._variables, node)
@@ -251,7 +254,7 @@ class BayesNet(Drawable):
         return self.edges, {name: tuple(own.states) for name, own in self._variables.items()}, tables
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: None if name == "_graph" else copy(value) for name, value in self.__dict__.items()}
+        return {name: None if name == "_snapshot" else copy(value) for name, value in self.__dict__.items()}
 
     def __repr__(self) -> str:
         return f"<BayesNet: {len(self.nodes):,} nodes, {len(self.edges):,} edges>"
@@ -264,7 +267,7 @@ def outline_of(model: Model) -> Snapshot:
 
 def bare(variables: Mapping[str, Variable], groups: Iterable[FactorGroup]) -> Snapshot:
     """A structure that holds no values."""
-    return Snapshot(dict(variables), {group: _NoTable(group.name) for group in groups})
+    return Snapshot(dict(variables), {group: NoTable(group.name) for group in groups})
 
 
 def observed_in(model: Model, outline: Snapshot, observed: Nodes | None) -> list[int]:
@@ -275,7 +278,8 @@ def observed_in(model: Model, outline: Snapshot, observed: Nodes | None) -> list
 
 def _refuse_cycles(parents: Mapping[str, tuple[str, ...]]) -> None:
     try:
-        TopologicalSorter(parents).prepare()
+        if parents_first(parents, parents) is None:
+            TopologicalSorter(parents).prepare()  # which names the cycle
     except CycleError as error:
         cycle = error.args[1]
         raise NodeError(f"a Bayesian network cannot have a cycle, got {' -> '.join(cycle)}", cycle[0]) from None

@@ -25,6 +25,13 @@ class FactorGraph(Drawable):
         self._groups_made = 0
         self._snapshot: Snapshot | None = None
 
+    @classmethod
+    def _of(cls, snapshot: Snapshot) -> "FactorGraph":
+        graph = cls()
+        graph._variables, graph._potentials = dict(snapshot.variables), dict(snapshot.factors)
+        graph._groups_made = len(graph._potentials)
+        return graph
+
     def variable(self, name: str, states: int | Iterable[State], shape: int | Iterable[int] = ()) -> Variable:
         """Add an array of variables. `states` is a count, or a list of names whose order is kept."""
         declaration = Declaration.checked(name, states, shape)
@@ -49,8 +56,8 @@ class FactorGraph(Drawable):
         """
         if not scope:
             raise ModelError("a factor needs at least one variable")
-        variables = tuple(resolve(self._variables, key) for key in scope)
-        shapes = [variable.shape for variable in variables]
+        variables = tuple([resolve(self._variables, key) for key in scope])
+        shapes = [variable.positions.shape for variable in variables]
         try:
             shape = shapes[0] if len(set(shapes)) == 1 else np.broadcast_shapes(*shapes)
         except ValueError:
@@ -58,7 +65,9 @@ class FactorGraph(Drawable):
             raise ModelError(f"{culprit}: expected shapes that broadcast together, got {shapes}") from None
         group = FactorGroup(self._groups_made, variables, shape, name)
         for first, second in combinations(variables, 2):
-            if first.name == second.name and (same := first.positions == second.positions).any():
+            if first.declaration == second.declaration and np.count_nonzero(
+                same := first.positions == second.positions
+            ):
                 twice = first.declaration.label(np.broadcast_to(first.positions, same.shape)[same].flat[0])
                 raise ModelError(f"{group}: expected distinct variables, got {twice} twice in one scope")
         self._set(group, table, log_table, potential)
@@ -83,12 +92,13 @@ class FactorGraph(Drawable):
         try:
             if (table is None) + (log_table is None) + (potential is None) != 2:
                 raise ValueError("expected exactly one of table=, log_table= and potential=")
-            values = table if log_table is None else log_table
+            values, cardinalities = table if log_table is None else log_table, group.cardinalities
             if values is not None:
-                potential = Stored.checked(values, log_table is not None, group.shape, group.cardinalities)
-            if not isinstance(potential, Potential):
+                potential = Stored.checked(values, log_table is not None, group.shape, cardinalities)
+            elif isinstance(potential, Potential):
+                potential = potential.placed(group.shape, cardinalities)
+            else:
                 raise ValueError(f"expected a subclass of pgm.Potential, got {type(potential).__name__}")
-            potential = potential.placed(group.shape, group.cardinalities)
         except ValueError as error:
             raise ModelError(f"{group}: {error}") from None
         self._potentials[group] = potential

@@ -27,7 +27,7 @@ class FactorGroup:
     @property
     def cardinalities(self) -> tuple[int, ...]:
         """The number of states of each variable of the scope: the shape of one table."""
-        return tuple(variable.cardinality for variable in self.scope)
+        return tuple([variable.declaration.cardinality for variable in self.scope])
 
     def __str__(self) -> str:
         title = self.number if self.name is None else repr(self.name)

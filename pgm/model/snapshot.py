@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import accumulate, chain, repeat
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pgm.errors import ImpossibleEvidence, ModelError, listing
 from pgm.model.groups import FactorGroup
-from pgm.model.scopes import Scopes, running_total
+from pgm.model.scopes import Scopes
 from pgm.model.variables import Key, State, Variable, listed_keys
 from pgm.potentials.base import Potential
 
@@ -24,7 +24,7 @@ def resolve(variables: Mapping[str, Variable], key: Key) -> Variable:
         return variables[key]
     if not isinstance(key, Variable):
         raise ModelError(f"expected a variable or its name, got {key!r:.80}")
-    known = variables.get(key.name)
+    known = variables.get(key.declaration.name)
     if known is None or (known.declaration is not key.declaration and known.declaration != key.declaration):
         raise ModelError(f"variable {key} belongs to another model")
     return key
@@ -46,11 +46,13 @@ class Snapshot:
     """Numbers the variables array by array, and the factors group by group. Editing the graph does not change it."""
 
     def __init__(self, variables: dict[str, Variable], potentials: dict[FactorGroup, Potential]) -> None:
-        self.variables, self.factors = variables, potentials
-        self.groups = list(potentials)
-        self.potentials = list(potentials.values())
-        self.sizes = [variable.size for variable in variables.values()]
-        self._starts: list[int] = running_total(self.sizes).tolist()
+        self._number(variables)
+        self.factors, self.groups, self.potentials = potentials, list(potentials), list(potentials.values())
+
+    def _number(self, variables: dict[str, Variable]) -> None:
+        self.variables, self._arrays = variables, list(variables.values())
+        self.sizes = [variable.positions.size for variable in self._arrays]
+        self._starts = [0, *accumulate(self.sizes)]
         self.first_id = dict(zip(variables, self._starts, strict=False))
         self.variable_count = self._starts[-1]
 
@@ -84,12 +86,9 @@ class Snapshot:
         return dict(zip(self.ids_by_label, states, strict=True))
 
     @cached_property
-    def _arrays(self) -> list[Variable]:
-        return list(self.variables.values())
-
-    @cached_property
     def ids_by_label(self) -> dict[str, int]:
-        ids = {self.label(variable_id): variable_id for variable_id in range(self.variable_count)}
+        labels = chain.from_iterable(map(Variable.labels, self._arrays))
+        ids = dict(zip(labels, range(self.variable_count), strict=True))
         if len(ids) < self.variable_count:
             raise ModelError("two variables have the same label: a name such as 'a[0]' clashes with an array 'a'")
         return ids
@@ -105,6 +104,8 @@ class Snapshot:
 
     def scope_ids(self, scope: tuple[Variable, ...], shape: tuple[int, ...]) -> NDArray[np.int32]:
         """(factors, arity): the numbers of the variables of a scope that broadcasts to `shape`."""
+        if not shape:
+            return np.array([[self.first_id[own.declaration.name] + own.positions.item() for own in scope]], np.int32)
         ids = np.empty((*shape, len(scope)), np.int32)
         for slot, variable in enumerate(scope):
             np.add(variable.positions, self.first_id[variable.name], out=ids[..., slot])
@@ -112,21 +113,20 @@ class Snapshot:
 
     @cached_property
     def scopes(self) -> Scopes:
-        widths = np.repeat(np.array([variable.cardinality for variable in self._arrays], np.int32), self.sizes)
+        widths = np.array([array.declaration.cardinality for array in self._arrays], np.int32).repeat(self.sizes)
         groups = [self.scope_ids(group.scope, group.shape) for group in self.groups]
         return Scopes(widths, groups, [potential.tied for potential in self.potentials]).shared()
 
     def observed_states(self, evidence: Mapping[Key, Any] | None) -> NDArray[np.int32]:
         """(variables,): each observed variable's state number, and -1 for the others."""
-        observed = np.full(self.variable_count, -1, np.int32)
+        observed = np.empty(self.variable_count, np.int32)
+        observed.fill(-1)
         for key, value in checked_mapping("evidence", evidence).items():
-            variable = self[key]
-            if not variable.shape and isinstance(value, str | int):
-                only, number = (
-                    self.first_id[variable.name] + int(variable.positions),
-                    variable.declaration.number_of(value),
-                )
-                clashes = [only] if observed[only] not in (-1, number) else []
+            variable = resolve(self.variables, key)
+            if not variable.positions.ndim and isinstance(value, (str, int)):
+                declaration = variable.declaration
+                only, number = self.first_id[declaration.name] + variable.positions.item(), declaration.number_of(value)
+                clashes = [only] if observed.item(only) not in (-1, number) else []
                 observed[only] = number
             else:
                 ids, numbers = self._unmasked(variable, value)
@@ -152,6 +152,6 @@ class Snapshot:
 
 
 def checked_mapping(keyword: str, given: Mapping[Key, Any] | None) -> Mapping[Key, Any]:
-    if given is not None and not isinstance(given, Mapping):
+    if given is not None and not isinstance(given, (dict, Mapping)):
         raise ModelError(f"expected {keyword}= to be a dict with variables or names as keys, got {given!r:.80}")
     return given or {}

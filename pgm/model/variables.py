@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +11,12 @@ from pgm.errors import ModelError, listing
 
 State: TypeAlias = str | int | float
 MOST_ITEMS = 2**31 - 1
+_STATE_TYPES, _TEXT = (str, int, float), {str}
+_ONLY_POSITION = np.zeros((), np.int32)
+_ONLY_POSITION.flags.writeable = False
 
 
-@dataclass(frozen=True)
-class Declaration:
+class Declaration(NamedTuple):
     """A named array of variables that share their states."""
 
     name: str
@@ -28,38 +28,15 @@ class Declaration:
     def checked(cls, name: str, states: int | Iterable[State], shape: int | Iterable[int]) -> "Declaration":
         if not isinstance(name, str) or not name:
             raise ModelError(f"a variable's name must be a non-empty string, got {name!r}")
-        states = states.tolist() if isinstance(states, np.ndarray) else states
-        shape = shape.tolist() if isinstance(shape, np.ndarray) else shape
-        lengths = tuple(shape) if isinstance(shape, Iterable) else (shape,)
-        if not all(isinstance(n, int | np.integer) and n >= 0 for n in lengths):
-            raise ModelError(f"variable {name!r}: expected a shape of whole numbers of at least 0, got {shape!r}")
-        names = None
-        if isinstance(states, int | np.integer) and not isinstance(states, bool):
-            count = int(states)
-        elif isinstance(states, Iterable) and not isinstance(states, str | set | frozenset):
-            names = tuple(state.item() if isinstance(state, np.generic) else state for state in states)
-            count = len(names)
-            # NaN equals nothing, so no evidence could name it.
-            if not all(isinstance(own, str | int | float) and own == own for own in names) or len(set(names)) < count:
-                raise ModelError(f"variable {name!r}: expected distinct strings or numbers, got {listing(names)}")
-            if all(type(state) is int and state == number for number, state in enumerate(names)):
-                names = None
-        else:
-            raise ModelError(f"variable {name!r}: expected a count of states or a list of names, got {states!r}")
-        declaration = cls(name, tuple(map(int, lengths)), count, names)
+        lengths = () if type(shape) is tuple and not shape else _lengths(name, shape)
+        count, names = _states(name, states)
         if not 1 <= count <= MOST_ITEMS:
             raise ModelError(f"variable {name!r}: expected from 1 to {MOST_ITEMS:,} states, got {count:,}")
-        if declaration.size > MOST_ITEMS:
-            raise ModelError(f"variable {name!r}: expected at most {MOST_ITEMS:,} variables, got {declaration.size:,}")
-        return declaration
+        return cls(name, lengths, count, names)
 
-    @cached_property
+    @property
     def size(self) -> int:
         return math.prod(self.shape)
-
-    @cached_property
-    def _numbers(self) -> dict[State, int]:
-        return {state: number for number, state in enumerate(self.state_names or ())}
 
     def label(self, position: int) -> str:
         """The name of one variable of the array, such as `a[3]`."""
@@ -71,10 +48,10 @@ class Declaration:
         """A state's position, from its name."""
         state = state.item() if isinstance(state, np.generic) else state
         if self.state_names is None:
-            if isinstance(state, int | float) and 0 <= state < self.cardinality and not state % 1:
+            if isinstance(state, (int, float)) and 0 <= state < self.cardinality and not state % 1:
                 return int(state)
-        elif isinstance(state, str | int | float) and state in self._numbers:
-            return self._numbers[state]
+        elif isinstance(state, _STATE_TYPES) and state in self.state_names:
+            return self.state_names.index(state)
         known = listing(map(repr, self.state_names), 40) if self.state_names else f"0 to {self.cardinality - 1}"
         raise ModelError(f"variable {self.name!r} has no state {state!r}; its states are {known}")
 
@@ -83,7 +60,12 @@ class Declaration:
         numeric = self.state_names is None and states.dtype.kind in "iu"
         if numeric and (not states.size or (states.min() >= 0 and states.max() < self.cardinality)):
             return states.astype(np.int32)
-        return np.array([self.number_of(state) for state in states.ravel().tolist()], np.int32).reshape(states.shape)
+        known = {state: number for number, state in enumerate(self.state_names or ())}
+        numbers = [
+            known[state] if isinstance(state, _STATE_TYPES) and state in known else self.number_of(state)
+            for state in states.ravel().tolist()
+        ]
+        return np.array(numbers, np.int32).reshape(states.shape)
 
     def names_of(self, numbers: NDArray[np.integer]) -> NDArray[Any]:
         """State names for an array of positions."""
@@ -91,6 +73,36 @@ class Declaration:
             return numbers.astype(np.int64)
         mixed = len({type(state) for state in self.state_names}) > 1
         return np.array(self.state_names, object if mixed else None)[numbers.ravel()].reshape(numbers.shape)
+
+
+def _lengths(name: str, shape: Any) -> tuple[int, ...]:
+    shape = shape.tolist() if isinstance(shape, np.ndarray) else shape
+    given = tuple(shape) if isinstance(shape, Iterable) else (shape,)
+    if not all(isinstance(n, (int, np.integer)) and n >= 0 for n in given):
+        raise ModelError(f"variable {name!r}: expected a shape of whole numbers of at least 0, got {shape!r}")
+    if (size := math.prod(lengths := tuple(map(int, given)))) > MOST_ITEMS:
+        raise ModelError(f"variable {name!r}: expected at most {MOST_ITEMS:,} variables, got {size:,}")
+    return lengths
+
+
+def _states(name: str, states: Any) -> tuple[int, tuple[State, ...] | None]:
+    """Their number and their names."""
+    if not isinstance(states, (tuple, list)):
+        states = states.tolist() if isinstance(states, np.ndarray) else states
+        if isinstance(states, (int, np.integer)) and not isinstance(states, bool):
+            return int(states), None
+        if not isinstance(states, Iterable) or isinstance(states, (str, set, frozenset)):
+            raise ModelError(f"variable {name!r}: expected a count of states or a list of names, got {states!r}")
+    names = tuple(states)
+    if not (valid := _TEXT.issuperset(map(type, names))):
+        names = tuple(state.item() if isinstance(state, np.generic) else state for state in names)
+        if all(type(state) is int and state == number for number, state in enumerate(names)):
+            return len(names), None
+        # NaN equals nothing, so no evidence could name it.
+        valid = all(isinstance(state, _STATE_TYPES) and state == state for state in names)
+    if not valid or len(set(names)) < len(names):
+        raise ModelError(f"variable {name!r}: expected distinct strings or numbers, got {listing(names)}")
+    return len(names), names
 
 
 class Variable:
@@ -101,15 +113,18 @@ class Variable:
     """The name, shape and states of the whole array that this is part of."""
     positions: NDArray[np.int32]
     """Where each variable lies in that array, counted flat."""
-    _hash: int | None
+    _hash: int  # once it has been asked for
 
     def __init__(self, declaration: Declaration, positions: NDArray[np.int32] | None = None) -> None:
-        if positions is None:
-            positions = np.arange(declaration.size, dtype=np.int32).reshape(declaration.shape)
-        positions = np.asarray(positions)
-        positions.flags.writeable = False
-        for attribute, value in (("declaration", declaration), ("positions", positions), ("_hash", None)):
-            object.__setattr__(self, attribute, value)
+        if positions is None and not declaration.shape:
+            positions = _ONLY_POSITION
+        else:
+            if positions is None:
+                positions = np.arange(declaration.size, dtype=np.int32).reshape(declaration.shape)
+            positions = np.asarray(positions)
+            positions.setflags(write=False)
+        _set_declaration(self, declaration)
+        _set_positions(self, positions)
 
     @property
     def name(self) -> str:
@@ -147,7 +162,11 @@ class Variable:
 
     def labels(self) -> list[str]:
         """The variables' names as graphs show them, such as `a[3]`, in flat order."""
-        return [self.declaration.label(position) for position in self.positions.ravel().tolist()]
+        name, shape = self.declaration[:2]
+        if not shape:
+            return [name] * self.size
+        indices = (map(str, axis.tolist()) for axis in np.unravel_index(self.positions.ravel(), shape))
+        return [f"{name}[{index}]" for index in map(", ".join, zip(*indices, strict=True))]
 
     def __getitem__(self, index: Any) -> "Variable":
         return Variable(self.declaration, self.positions[index])
@@ -165,13 +184,12 @@ class Variable:
         return self is other or (
             isinstance(other, Variable)
             and self.declaration == other.declaration
-            and np.array_equal(self.positions, other.positions)
+            and (self.positions is other.positions or np.array_equal(self.positions, other.positions))
         )
 
     def __hash__(self) -> int:
-        if self._hash is None:
+        if not hasattr(self, "_hash"):
             object.__setattr__(self, "_hash", hash((self.name, self.shape, self.positions.tobytes())))
-        assert self._hash is not None
         return self._hash
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -190,9 +208,11 @@ class Variable:
         return f"<Variable {self}: {self.cardinality} states{shape}>"
 
 
+_set_declaration, _set_positions = (vars(Variable)[slot].__set__ for slot in ("declaration", "positions"))
+
 Key: TypeAlias = Variable | str
 
 
 def listed_keys(keys: Key | Iterable[Key]) -> Iterable[Key]:
     """One key or several, as several. Whatever is neither is left for the look-up to refuse."""
-    return keys if isinstance(keys, Iterable) and not isinstance(keys, str | Variable) else [keys]
+    return keys if isinstance(keys, (tuple, list, Iterable)) and not isinstance(keys, (str, Variable)) else [keys]

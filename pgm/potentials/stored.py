@@ -11,20 +11,36 @@ from pgm.algebra.kernels import gather
 from pgm.potentials.base import Floats, Indices, Potential, joint_positions, read_only
 
 ROW_TOLERANCE = 1e-3  # how far from 1 a row of probabilities may sum
+FEW_ENTRIES = 2**12
+
+
+def real_array(values: ArrayLike) -> np.ndarray:
+    """The values as an array, or ValueError if they are not real numbers."""
+    if type(values) is not np.ndarray:
+        if isinstance(values, np.ndarray) and np.ma.is_masked(values):
+            raise ValueError("expected a number in every entry, got masked entries")
+        try:
+            values = np.asarray(values)
+        except ValueError:
+            raise ValueError("expected a rectangular array of numbers, got rows of unequal length") from None
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"expected real numbers, got an array of {values.dtype.name}")
+    return values
+
+
+def within(array: Floats, least: float, limit: float) -> bool:
+    """Whether least <= entry < limit throughout, which NaN is not."""
+    if array.size > FEW_ENTRIES:
+        return bool(array.max() < limit and (least == -np.inf or array.min() >= least))
+    # argmax has far less overhead than max, but copies an array that is read-only.
+    return not array.size or (array.item(array.argmax()) < limit and array.item(array.argmin()) >= least)
 
 
 def checked_values(values: ArrayLike, is_log: bool, copy: bool) -> Floats:
     """The values as a C-ordered float array, or ValueError if they cannot be (the logs of) weights."""
-    if np.ma.is_masked(values):
-        raise ValueError("expected a number in every entry, got masked entries")
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        raise ValueError("expected a rectangular array of numbers, got rows of unequal length") from None
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"expected real numbers, got an array of {array.dtype.name}")
-    array = np.array(array, np.float32 if array.dtype == np.float32 else np.float64, order="C", copy=copy or None)
-    if array.size and not (array.max() < np.inf and (is_log or array.min() >= 0)):
+    array = real_array(values)
+    array = np.array(array, np.float32 if array.dtype.char == "f" else np.float64, order="C", copy=copy or None)
+    if not within(array, -np.inf if is_log else 0, np.inf):
         position = tuple(np.argwhere(~((array < np.inf) & (is_log | (array >= 0))))[0].tolist())
         expected = "log values that are finite or -inf" if is_log else "finite values of at least 0"
         raise ValueError(f"expected {expected}, got {array[position]} at index {position}")
@@ -47,13 +63,15 @@ class Stored(Potential):
     ) -> "Stored":
         """A read-only copy of a user's table for a group of this shape. Group axes of length 1 are stored once."""
         array = checked_values(values, is_log, copy=True)
+        array.setflags(write=False)
+        if array.shape == cardinalities:
+            return cls(array[None], is_log)
         split = array.ndim - len(cardinalities)
         leading = array.shape[:split]
         covers_group = len(leading) == len(shape) and all(n in (1, m) for n, m in zip(leading, shape, strict=True))
-        if split < 0 or array.shape[split:] != cardinalities or (leading and not covers_group):
+        if split < 0 or array.shape[split:] != cardinalities or not covers_group:
             per_factor = f", or {shape + cardinalities} for one per factor" if shape else ""
             raise ValueError(f"expected a table of shape {cardinalities}{per_factor}, got {array.shape}")
-        array.flags.writeable = False
         stored = math.prod(leading)
         shared = stored not in (1, math.prod(shape))
         rows = np.broadcast_to(np.arange(stored).reshape(leading), shape).ravel() if shared else None

@@ -437,3 +437,15 @@ def test_damaged_evidence_is_valid_or_refused(garden, tmp_path):
             assert all(state in garden[name].states for name, state in pgm.read_evidence(path, garden).items())
         except pgm.FormatError as error:
             assert error.line
+
+
+def test_tables_with_the_same_text_still_follow_their_own_parents(read_text):
+    twins = """variable Dew { type discrete [ 2 ] { no, yes }; } variable Moss { type discrete [ 2 ] { wet, dry }; }
+    probability ( Dew ) { table 0.25, 0.75; } probability ( Moss | Sun, Dew ) {"""
+    net = read_text(bif() + twins + bif().rpartition("{")[2], "bif")
+    np.testing.assert_array_equal(net.tables["Moss"], net.tables["Wet"][:, ::-1])
+
+
+def test_a_number_in_the_wrong_bif_row_is_refused_though_the_total_is_right(read_text):
+    with pytest.raises(pgm.FormatError, match=r"line 8: expected 2 numbers"):
+        read_text(bif(["(High, yes) 0.6;", "(High, no) 0.4, 0.1, 0.9;", *ROWS[2:]]), "bif")

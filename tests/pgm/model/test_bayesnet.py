@@ -62,3 +62,27 @@ def test_rows_near_one_are_renormalised_and_others_refused():
     assert pgm.infer(net).log_z == pytest.approx(0, abs=1e-15)
     with pytest.raises(pgm.ModelError, match=r"sum to 1, got 0\.99"):
         net.table("A", [0.33, 0.33, 0.33])
+
+
+def test_a_whole_network_has_the_tables_and_handles_of_one_built_node_by_node():
+    rng = np.random.default_rng(0)
+    states, parents = {"c": 20, "a": 2, "b": 2, "d": 2}, {"c": ["b", "a"], "b": ["a"], "d": ["b"]}
+    moves = rng.dirichlet([1, 1], 2) * 1.0005
+    tables = {"a": [1, 0], "b": moves, "c": rng.dirichlet(np.ones(20), (2, 2)).transpose(1, 0, 2), "d": moves}
+    whole, slow = pgm.BayesNet.from_tables(states, parents, tables), pgm.BayesNet()
+    for name in "abcd":
+        slow.variable(name, states[name], parents.get(name, ()))
+        slow.table(name, tables[name])
+        np.testing.assert_allclose(whole.tables[name], tables[name] / np.sum(tables[name], -1, keepdims=True))
+        assert not whole.tables[name].flags.writeable
+        assert whole.family(name) == whole.factor_graph().group(name)
+    assert whole == slow
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"), [([0.5, 0.6], "sum to 1, got 1.1"), ([1e308, 1e308], "got inf"), ([2, -1], "at least 0")]
+)
+def test_a_fault_among_many_tables_names_its_node(row, cause):
+    tables = {"a": [0.5, 0.5], "b": row, "c": [1, -0.0]}
+    with pytest.raises(pgm.ModelError, match=f"the table of 'b': .*{cause}"):
+        pgm.BayesNet.from_tables(dict.fromkeys("abc", 2), {}, tables)

@@ -1,0 +1,100 @@
+"""A network's families, each a node with its parents and its table, taken all at once."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import TypeVar
+
+import numpy as np
+
+from pgm.errors import ModelError
+from pgm.model.groups import FactorGroup
+from pgm.model.scopes import Scopes
+from pgm.model.snapshot import Snapshot
+from pgm.model.variables import Variable
+from pgm.potentials.base import Floats, Indices, Potential
+from pgm.potentials.stored import ROW_TOLERANCE, Stored, within
+
+Node = TypeVar("Node", bound=Hashable)
+ROW_SLACK = ROW_TOLERANCE + 1e-12
+
+
+class NoTable(Potential):
+    def __init__(self, name: str | None) -> None:
+        self._name = name
+
+    def log_values(self, factors: Indices, states: Sequence[Indices]) -> Floats:
+        raise ModelError(f"no table has been set for {self._name}")
+
+
+class Families(Snapshot):
+    """Group n is the family of node n. Handles and potentials, which most queries never need, are made on request."""
+
+    def __init__(
+        self, variables: dict[str, Variable], parents: dict[str, tuple[str, ...]], tables: dict[str, Floats]
+    ) -> None:
+        self._number(variables)
+        self.parents, self.tables = parents, tables
+
+    @cached_property
+    def groups(self) -> list[FactorGroup]:  # type: ignore[override]
+        handle = self.variables.__getitem__
+        return [
+            FactorGroup(number, (*map(handle, parents), handle(name)), (), name)
+            for number, (name, parents) in enumerate(self.parents.items())
+        ]
+
+    @cached_property
+    def potentials(self) -> list[Potential]:  # type: ignore[override]
+        return [
+            Stored(self.tables[name][None], False) if name in self.tables else NoTable(name) for name in self.parents
+        ]
+
+    @cached_property
+    def factors(self) -> dict[FactorGroup, Potential]:  # type: ignore[override]
+        return dict(zip(self.groups, self.potentials, strict=True))
+
+    @cached_property
+    def scopes(self) -> Scopes:
+        widths = np.array([variable.declaration.cardinality for variable in self._arrays], np.int32)
+        names, starts = list[str](), [0]
+        for name, parents in self.parents.items():
+            names += parents
+            names.append(name)
+            starts.append(len(names))
+        members = np.fromiter(map(self.first_id.__getitem__, names), np.int32, len(names))[None]
+        return Scopes(widths, [members[:, a:b] for a, b in pairwise(starts)], [True] * len(widths)).shared()
+
+
+def parents_first(parents: Mapping[Node, Sequence[Node]], wanted: Iterable[Node]) -> list[Node] | None:
+    """The wanted nodes and their ancestors, each after its parents; None if they have a cycle."""
+    order, placed, opened = list[Node](), set[Node](), set[Node]()
+    waiting = list(wanted)[::-1]
+    while waiting:
+        if (node := waiting.pop()) in placed:
+            continue
+        if placed.issuperset(parents[node]):
+            placed.add(node)
+            order.append(node)
+        elif node in opened:
+            return None
+        else:
+            opened.add(node)
+            waiting.append(node)
+            waiting += parents[node]
+    return order
+
+
+def normalised(tables: Sequence[np.ndarray]) -> list[Floats] | None:
+    """Read-only copies whose rows sum to 1; None unless all the rows were probabilities that nearly did."""
+    flat, sizes = np.concatenate(tables, axis=None, dtype=np.float64), [table.size for table in tables]
+    if not within(flat, 0, 2):
+        return None
+    widths = np.array([table.shape[-1] for table in tables])
+    lengths = widths.repeat(np.array(sizes) // widths)
+    sums = np.add.reduceat(flat, np.add.accumulate(lengths) - lengths)
+    if not within(sums, 1 - ROW_SLACK, 1 + ROW_SLACK):
+        return None
+    flat /= sums.repeat(lengths)
+    flat.setflags(write=False)
+    return [flat[end - own.size : end].reshape(own.shape) for own, end in zip(tables, accumulate(sizes), strict=True)]
