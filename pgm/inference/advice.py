@@ -1,8 +1,5 @@
 """What `TooLarge` recommends: only methods that serve the same call, and fit in its memory."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from pgm.errors import TooLarge
 from pgm.inference.engine import Engine
 from pgm.inference.exact.engine import Exact
@@ -42,17 +39,26 @@ def _gibbs_fits(problem: Problem) -> bool:
 _METHODS = {"exact": (Exact, _exact_fits), "lbp": (LoopyBP, _lbp_fits), "gibbs": (Gibbs, _gibbs_fits)}
 
 
-@contextmanager
-def advising(problem: Problem, engine: Engine | None, approximation: str, advice: str = "Use {}.") -> Iterator[None]:
-    """Add to a `TooLarge` the first of exact inference and `approximation` that would fit in place of `engine`."""
-    try:
-        yield
-    except TooLarge as error:
+class advising:
+    """Adds to a `TooLarge` the first of exact inference and `approximation` that would fit in place of `engine`."""
+
+    def __init__(self, problem: Problem, engine: Engine | None, approximation: str, advice: str = "Use {}.") -> None:
+        self._call = problem, engine, approximation, advice
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, TooLarge):
+            raise self.advised(error) from None
+
+    def advised(self, error: TooLarge) -> TooLarge:
+        problem, engine, approximation, advice = self._call
         has_tree = isinstance(engine, Exact) and engine.tree is not None
         untried = (own for own in ("exact", approximation) if has_tree or not isinstance(engine, _METHODS[own][0]))
         if (method := next((own for own in untried if _METHODS[own][1](problem)), None)) is None:
-            raise
+            return error
         choice = f'method "{method}"' + (", which is approximate" if method != "exact" else "")
         if has_tree:
             choice += ", without tree="
-        raise TooLarge(f"{error} {advice.format(choice)}") from None
+        return TooLarge(f"{error} {advice.format(choice)}")

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
 from itertools import permutations
@@ -17,10 +16,12 @@ from pgm.drawable import Drawable
 from pgm.errors import ModelError, TooLarge, listing
 from pgm.inference.advice import advising
 from pgm.inference.engine import Beliefs, Engine, LogZKind, normalised
+from pgm.inference.exact.run import Run
 from pgm.inference.problem.conditioning import Conditioned
 from pgm.inference.problem.values import FactorValues
 from pgm.inference.propagation.messages import Messages
 from pgm.model.groups import FactorGroup
+from pgm.model.snapshot import resolve
 from pgm.model.variables import Key, Variable
 from pgm.potentials.base import Floats, Indices, along, joint_positions
 from pgm.potentials.stored import Stored
@@ -41,6 +42,7 @@ class Posterior(Drawable):
     def __init__(self, conditioned: Conditioned, engine: Engine, beliefs: Beliefs) -> None:
         self.conditioned, self.engine, self.beliefs = conditioned, engine, beliefs
         self._problem, self._model = conditioned.problem, conditioned.problem.model
+        self._starts, self._unasked = self._problem.state_starts, True
 
     @property
     def exact(self) -> bool:
@@ -76,12 +78,12 @@ class Posterior(Drawable):
         Several variables broadcast together. An approximate method needs a factor that has them all. `without` is a
         group that has them: each marginal is then taken with that one factor left out of the graph.
         """
-        if len(keys) == 1 and isinstance(keys[0], FactorGroup):
-            group = keys[0]
-            return self._assemble(group.scope, group.shape, self._pieces(group, without), of_group=True)
+        if len(keys) == 1:
+            if isinstance(key := keys[0], FactorGroup):
+                return self._assemble(key.scope, key.shape, self._pieces(key, without), of_group=True)
+            if without is None:
+                return self._single(resolve(self._model.variables, key))
         scope = tuple(self._model[key] for key in keys)  # type: ignore[index]
-        if len(scope) == 1 and without is None:
-            return self._single(scope[0])
         try:
             shape = np.broadcast_shapes(scope[0].shape, *(variable.shape for variable in scope))
         except (IndexError, ValueError):
@@ -139,22 +141,34 @@ class Posterior(Drawable):
         with self._advising():
             return self.beliefs.factors(group, leave_out)
 
-    def _advising(self) -> AbstractContextManager[None]:
+    def _advising(self) -> advising:
         """A query on a network may be the first to need a part that is too large."""
         return advising(self._problem, self.engine, "lbp", "Infer with {}.")
 
     def _single(self, variable: Variable) -> Floats:
-        if not variable.size:
-            return np.empty((*variable.shape, variable.cardinality), self._problem.dtype)
-        first, size = self._model.first_id[variable.name], variable.declaration.size
-        with self._advising():
-            starts, marginals = self._problem.state_starts, self.beliefs.covering(first).marginals
-        own = marginals[starts[first] : starts[first + size]].reshape(size, -1).take(variable.positions, 0)
-        if variable.name not in self.conditioned.candidates:
-            return own.astype(self._problem.dtype, copy=False)
+        (name, shape, cardinality, _), positions = variable.declaration, variable.positions
+        if not positions.size:
+            return np.empty((*positions.shape, cardinality), self._problem.dtype)
+        first, size = self._model.first_id[name], math.prod(shape) if shape else 1
+        if self._unasked and size == self._model.variable_count and self._is_all(variable):
+            self._unasked = False  # a run keeps no copy for a first query of everything, which is often the only one
+            return self.beliefs.variables().reshape(*shape, cardinality)
+        try:
+            marginals = self.beliefs.covering(first).marginals
+        except TooLarge as error:
+            raise self._advising().advised(error) from None
+        own = marginals[self._starts.item(first) : self._starts.item(first + size)]
+        own = own.reshape(size, -1).take(positions, 0) if shape or positions.ndim else own.copy()
+        if name not in self.conditioned.candidates:
+            return own if own.dtype is self._problem.dtype else own.astype(self._problem.dtype)
         return self._assemble(
             (variable,), variable.shape, iter([(np.arange(variable.size), own.reshape(variable.size, -1))])
         )
+
+    def _is_all(self, variable: Variable) -> bool:
+        """Whether this array's marginals are just what `beliefs.variables()` makes afresh."""
+        whole = variable is self._model.variables[variable.name]
+        return whole and isinstance(self.beliefs, Run) and not self.conditioned.candidates
 
     def _assemble(
         self,

@@ -7,6 +7,9 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+if sys.platform != "win32":
+    import resource
+
 LIMIT_FILES = {"cgroup": "memory.limit_in_bytes", "cgroup2": "memory.max"}
 
 
@@ -25,12 +28,11 @@ def _fixed_limit() -> int:
 def _address_space_left() -> float:
     if sys.platform == "win32":
         return math.inf
-    import resource
-
+    if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) == resource.RLIM_INFINITY:
+        return math.inf
     import psutil
 
-    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-    return math.inf if limit == resource.RLIM_INFINITY else max(limit - psutil.Process().memory_info().vms, 1)
+    return max(limit - psutil.Process().memory_info().vms, 1)
 
 
 def cgroup_limits(process: Path) -> Iterator[int]:

@@ -21,6 +21,7 @@ from pgm.potentials.learned import Learned
 from pgm.potentials.stored import Stored
 from pgm.support.memory import usable_memory
 
+_PRECISIONS = np.dtype(np.float64), np.dtype(np.float32)
 # A network of stored tables is packed once, however many queries follow.
 _stored: WeakKeyDictionary[Snapshot, Factors] = WeakKeyDictionary()
 
@@ -47,7 +48,7 @@ def condition(
     observed = snapshot.observed_states(evidence)
     extra = [_soft_evidence(snapshot[key], value) for key, value in checked_mapping("likelihood", likelihood).items()]
     chosen: dict[str, Indices] = {}
-    for name, allowed in allowed_states(snapshot, candidates, observed).items():
+    for name, allowed in allowed_states(snapshot, candidates, observed).items() if candidates is not None else ():
         whole = snapshot[name]
         counts = allowed.sum(1)
         # Variables with fewer candidates than the others are padded with states that a factor then rules out.
@@ -160,7 +161,7 @@ def _factors(
 
 
 def checked_dtype(dtype: DTypeLike) -> np.dtype[np.floating]:
-    for allowed in (np.dtype(np.float64), np.dtype(np.float32)):
+    for allowed in _PRECISIONS:
         if allowed == dtype:
             return allowed
     raise ModelError(f"expected dtype= to be float64 or float32, got {dtype!r}")

@@ -153,3 +153,10 @@ def test_a_long_chains_total_equals_its_summed_marginals(spread, dtype, toleranc
     post = pgm.infer(g, evidence, dtype=dtype, memory_limit=memory_limit)
     for group in (moves, emits):
         np.testing.assert_allclose(post.total(group), pgm.infer(g, evidence).marginal(group).sum(0), atol=tolerance)
+
+
+def test_a_whole_arrays_marginals_are_the_callers_to_overwrite():
+    post = pgm.infer(pgm.chain(3, [1, 0], [[0.5, 0.5], [0, 1]]))
+    for _ in range(3):
+        np.testing.assert_allclose(found := post.marginal("x"), [[1, 0], [0.5, 0.5], [0.25, 0.75]])
+        found[:] = 0
