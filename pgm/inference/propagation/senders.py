@@ -16,9 +16,12 @@ from pgm.inference.exact.run import Run
 from pgm.inference.problem.problem import Problem
 from pgm.inference.problem.tables import whole_tables
 from pgm.inference.propagation.kernels.factors import Flow, Tables, send
+from pgm.inference.propagation.tied_pairs import send_by_products, total_by_products
 from pgm.model.scopes import running_total
 from pgm.potentials.base import Floats, Indices, along
 from pgm.structure.regions import RegionGraph
+
+SMALLEST_MATRIX = 1024  # entries of a tied table, from which matrix products repay their calls
 
 
 class Sender(ABC):
@@ -98,8 +101,26 @@ class StoredFactors(SingleFactors):
         binary = all(values.widths == (2, 2) for values in self.own.values) and LOG not in stored[2]
         self.tables = Tables._make((*stored, self.own.scopes.starts, self.scratch, binary))
 
+    def _tied_pair(self, group: int) -> Floats | None:
+        """The matrix that a group's factors share, if there is one and it is linear with a peak of 1."""
+        values, first = self.problem.values[group], self.own.scopes.group_starts[self.groups.index(group)]
+        if not values.tied or len(values.widths) != 2 or self.tables.peaks[first] != 1:
+            return None
+        return self.tables.arena[self.tables.offsets[first] :][: values.size].reshape(values.widths)
+
+    def _sent_by_products(self, group: int, cavities: Floats, fresh: Floats) -> bool:
+        if self.problem.values[group].size < SMALLEST_MATRIX or (table := self._tied_pair(group)) is None:
+            return False
+        return send_by_products(table, self.slots(group, cavities), self.slots(group, fresh))
+
     def send(self, cavities: Floats, fresh: Floats) -> None:
-        send(self.tables, self.flow(cavities, fresh))
+        if not all(self._sent_by_products(group, cavities, fresh) for group in self.groups):
+            send(self.tables, self.flow(cavities, fresh))
+
+    def total(self, group: int, cavities: Floats) -> Floats | int:
+        table = self._tied_pair(group)
+        total = None if table is None else total_by_products(table, self.slots(group, cavities))
+        return super().total(group, cavities) if total is None else total
 
 
 class ComputedFactors(SingleFactors):
@@ -151,6 +172,7 @@ class ExactBlock(Sender):
         super().__init__(problem, groups, np.concatenate(inputs).ravel(), semiring)
         self._block = Block(problem, members, problem.select(groups), inputs)
         self._counts = [len(scopes) for scopes in inputs]
+        self._queried: Run | None = None
 
     def _inputs(self, flat: Floats) -> list[Floats]:
         pieces = np.split(flat, self.starts[np.cumsum(self._counts)[:-1]])
@@ -159,19 +181,25 @@ class ExactBlock(Sender):
     def _solve(self, cavities: Floats) -> Run:
         return self._block.solve(self._inputs(cavities), self.semiring)
 
+    def _settled(self, cavities: Floats) -> Run:
+        """The queries after the last sweep share one run."""
+        self._queried = self._queried or self._solve(cavities)
+        return self._queried
+
     def send(self, cavities: Floats, fresh: Floats) -> None:
+        self._queried = None
         run = self._solve(cavities)
         for group, target in enumerate(self._inputs(fresh), self._block.first_input):
             target[:] = run.whole(group, log_adjoints=True)
 
     def log_z(self, cavities: Floats) -> float:
-        return self._solve(cavities).log_z()
+        return self._settled(cavities).log_z()
 
     def beliefs(self, group: int, cavities: Floats, leave_out: bool) -> Iterator[tuple[Indices, Floats]]:
-        return self._solve(cavities).factors(self.groups.index(group), leave_out)
+        return self._settled(cavities).factors(self.groups.index(group), leave_out)
 
     def total(self, group: int, cavities: Floats) -> Floats:
-        return self._solve(cavities).total(self.groups.index(group))
+        return self._settled(cavities).total(self.groups.index(group))
 
 
 def stages_of(problem: Problem, regions: RegionGraph, semiring: Semiring) -> list[list[Sender]]:

@@ -38,12 +38,12 @@ def _forests(problem: Problem) -> NDArray[np.int64]:
 
 
 def _within_arrays(problem: Problem) -> list[list[int]]:
-    """For each variable array, the groups that link its variables only to one another."""
-    blocks: dict[str, list[int]] = {name: [] for name in problem.model.variables}
-    for number in problem.linking_groups():
-        if len(names := {variable.name for variable in problem.model.groups[number].scope}) == 1:
-            blocks[names.pop()].append(number)
-    return list(blocks.values())
+    """The groups that link one array's variables only to one another.
+
+    The arrays' blocks share no variable, so one run of them all sends what they would send in turn.
+    """
+    groups = problem.model.groups
+    return [[number for number in problem.linking_groups() if len({own.name for own in groups[number].scope}) == 1]]
 
 
 @dataclass(frozen=True)

@@ -192,3 +192,21 @@ def test_reweighted_marginals_are_the_gradient_of_the_bound():
     up, down = (pgm.infer(g, likelihood={x: [np.exp(step), 1, 1]}, method=engine).log_z for step in (1e-5, -1e-5))
     post = pgm.infer(g, likelihood={x: [1, 1, 1]}, method=engine)
     assert post.marginal(x)[0] == pytest.approx((up - down) / 2e-5, abs=1e-7)
+
+
+@pytest.mark.parametrize(("unary_scale", "table_scale"), [(1, 1), (300, 1), (300, 60), (1, 1000)])
+def test_a_large_tied_table_acts_as_its_copies_do(unary_scale, table_scale):
+    rng = np.random.default_rng(0)
+    table, unary = table_scale * rng.normal(size=(30, 40)), unary_scale * rng.normal(size=(6, 70))
+
+    def answers(logs):
+        g = pgm.FactorGraph()
+        a, b = g.variable("a", 30, shape=6), g.variable("b", 40, shape=6)
+        g.factor(a, log_table=unary[:, :30])
+        g.factor(b, log_table=unary[:, 30:])
+        pairs = g.factor(a, b, log_table=logs)
+        post = pgm.infer(g, method="lbp")
+        return post.log_z, post.total(pairs), post.marginal("a"), post.marginal("b")
+
+    for tied, copied in zip(answers(table), answers(np.tile(table, (6, 1, 1))), strict=True):
+        assert_allclose(tied, copied, rtol=1e-9, atol=1e-250)
