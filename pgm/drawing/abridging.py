@@ -49,15 +49,16 @@ def chosen(
 
 
 def _distinct(pairs: NDArray[np.integer]) -> list[tuple[int, int]]:
-    return list(map(tuple, np.unique(np.sort(pairs, 1), axis=0).tolist()))
+    return sorted(set(zip(pairs.min(1).tolist(), pairs.max(1).tolist(), strict=True)))
 
 
 def _part_of_graph(count: int, edges: list[tuple[int, int]], focus: list[int]) -> list[int]:
     neighbours = neighbours_in(range(count), edges)
+    everything = list(chain.from_iterable(parts_of(range(count), neighbours)))
 
     def around(starts: list[int]) -> set[int]:
         kept, links = set[int](), 0
-        for node in chain(reached(starts, neighbours.__getitem__), *parts_of(range(count), neighbours)):
+        for node in chain(reached(starts, neighbours.__getitem__), everything):
             links += 0 if node in kept else len(kept.intersection(neighbours[node]))
             if len(kept) >= len(starts) and (len(kept) >= PART_OF_A_GRAPH or links > PART_OF_A_GRAPH_EDGES):
                 break

@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from pgm.drawing.shapes import Point
+from pgm.model.families import parents_first
 from pgm.structure.search import neighbours_in, parts_of
 
 Pairs: TypeAlias = list[tuple[int, int]]
@@ -18,9 +19,10 @@ LANE = 0.4  # the room that an edge takes in a row through which it passes
 
 @lru_cache(maxsize=8)  # the panels of a picture often show one graph
 def laid_out(nodes: tuple[int, ...], edges: tuple[tuple[int, int], ...], directed: bool) -> dict[int, Point]:
-    import networkx
-
-    arrange = _layered if directed and networkx.is_directed_acyclic_graph(networkx.DiGraph(list(edges))) else _sprung
+    parents: dict[int, list[int]] = {node: [] for node in nodes}
+    for parent, child in edges:
+        parents[child].append(parent)
+    arrange = _layered if directed and parents_first(parents, nodes) is not None else _sprung
     parts = parts_of(nodes, neighbours_in(nodes, edges))
     return _side_by_side([arrange(sorted(part), [edge for edge in edges if edge[0] in part]) for part in parts])
 

@@ -15,6 +15,7 @@ from pgm.drawing.lattice import Lattice, lattice_of
 from pgm.drawing.layout import laid_out
 from pgm.drawing.shapes import Point, shortened, text_width
 from pgm.errors import ModelError, listing
+from pgm.model.families import Families
 from pgm.model.labels import ids_in
 from pgm.model.snapshot import Snapshot
 from pgm.model.variables import Key
@@ -34,6 +35,8 @@ class Gap(NamedTuple):
 
 def arrows_of(model: Snapshot) -> list[tuple[int, int]] | None:
     """A network's edges, which its factor graph still shows by naming each factor after the last of its variables."""
+    if isinstance(model, Families):
+        return [(model.first_id[parent], model.first_id[child]) for parent, child in model.arrows]
     if model.variable_count != len(model.variables) or any(group.shape for group in model.groups):
         return None
     if [(group.name, group.scope[-1].name) for group in model.groups] != [(name, name) for name in model.variables]:

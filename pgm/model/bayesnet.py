@@ -11,13 +11,12 @@ from numpy.typing import ArrayLike
 
 from pgm.drawable import Drawable
 from pgm.errors import ModelError, listing
-from pgm.model.families import Families, NoTable, normalised, parents_first
+from pgm.model.families import Families, normalised, parents_first
 from pgm.model.graph import FactorGraph
 from pgm.model.groups import FactorGroup
 from pgm.model.labels import Nodes, ids_in, paths_in, split_names
 from pgm.model.report import FitReport
 from pgm.model.snapshot import Model, Snapshot, resolve, snapshot_of
-from pgm.model.unordered import Arrows
 from pgm.model.variables import Declaration, Key, State, Variable, listed_keys
 from pgm.potentials.base import Floats
 from pgm.potentials.stored import checked_values, real_array
@@ -47,6 +46,7 @@ class BayesNet(Drawable):
     def __init__(self, structure: str = "", observed: Nodes = ()) -> None:
         self._parents: dict[str, tuple[str, ...]] = {}
         self._variables: dict[str, Variable] = {}
+        self._mentioned: set[str] = set()  # nodes that have been a parent
         self._settled: set[str] = set()  # nodes whose number of states is known
         self._tables: dict[str, Floats] = {}
         self._snapshot: Families | None = None
@@ -76,6 +76,7 @@ class BayesNet(Drawable):
         except ModelError as error:
             raise NodeError(str(error), name) from None
         _refuse_cycles(net._parents)
+        net._mentioned.update(*net._parents.values())
         if tables:
             net._set_tables(tables)
         return net
@@ -87,6 +88,7 @@ class BayesNet(Drawable):
             self._add_node(name)
         for left, arrow, right in zip(stops, arrows, stops[1:], strict=False):
             parents, children = (left, right) if arrow in ("->", "→") else (right, left)
+            self._mentioned.update(parents)
             for child in children:
                 self._parents[child] = tuple(dict.fromkeys((*self._parents[child], *parents)))
 
@@ -105,6 +107,7 @@ class BayesNet(Drawable):
         names = self._parents.get(name, ()) if parents is None else self._checked_parents(name, parents)
         self._parents[name], self._variables[name], self._snapshot = names, Variable(declaration), None
         self._settled.add(name)
+        self._mentioned.update(names)
         return self._variables[name]
 
     def _name(self, node: Key) -> str:
@@ -120,8 +123,8 @@ class BayesNet(Drawable):
         names = self._distinct_nodes(name, parents)
         if name in self._tables and names != self._parents[name]:
             raise ModelError(f"node {name!r} already has a table, so its parents cannot change")
-        # A new node has no children, and so closes no cycle.
-        if name in self._parents and name in (parents_first(self._parents, names) or ()):
+        # A node without children closes no cycle but a loop.
+        if name in names or (name in self._mentioned and name in (parents_first(self._parents, names) or ())):
             _refuse_cycles(self._parents | {name: names})
         return names
 
@@ -191,7 +194,7 @@ class BayesNet(Drawable):
     @property
     def edges(self) -> tuple[tuple[str, str], ...]:
         """(parent, child) pairs. `==` takes them in any order."""
-        return Arrows([(parent, child) for child, parents in self._parents.items() for parent in parents])
+        return self.outline().arrows
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -227,7 +230,7 @@ class BayesNet(Drawable):
             raise ModelError(f"no table has been set for {listing(missing)}")
         return self.outline()
 
-    def outline(self) -> Snapshot:
+    def outline(self) -> Families:
         """The structure alone, which needs no tables."""
         if self._snapshot is None:
             self._snapshot = Families(dict(self._variables), dict(self._parents), dict(self._tables))
@@ -263,11 +266,6 @@ class BayesNet(Drawable):
 def outline_of(model: Model) -> Snapshot:
     """A model's structure, whether or not it has all its tables."""
     return model.outline() if isinstance(model, BayesNet) else snapshot_of(model)
-
-
-def bare(variables: Mapping[str, Variable], groups: Iterable[FactorGroup]) -> Snapshot:
-    """A structure that holds no values."""
-    return Snapshot(dict(variables), {group: NoTable(group.name) for group in groups})
 
 
 def observed_in(model: Model, outline: Snapshot, observed: Nodes | None) -> list[int]:

@@ -7,24 +7,16 @@ from typing import TypeVar
 
 import numpy as np
 
-from pgm.errors import ModelError
 from pgm.model.groups import FactorGroup
 from pgm.model.scopes import Scopes
-from pgm.model.snapshot import Snapshot
+from pgm.model.snapshot import NoTable, Snapshot
+from pgm.model.unordered import Arrows
 from pgm.model.variables import Variable
-from pgm.potentials.base import Floats, Indices, Potential
+from pgm.potentials.base import Floats, Potential
 from pgm.potentials.stored import ROW_TOLERANCE, Stored, within
 
 Node = TypeVar("Node", bound=Hashable)
 ROW_SLACK = ROW_TOLERANCE + 1e-12
-
-
-class NoTable(Potential):
-    def __init__(self, name: str | None) -> None:
-        self._name = name
-
-    def log_values(self, factors: Indices, states: Sequence[Indices]) -> Floats:
-        raise ModelError(f"no table has been set for {self._name}")
 
 
 class Families(Snapshot):
@@ -35,6 +27,27 @@ class Families(Snapshot):
     ) -> None:
         self._number(variables)
         self.parents, self.tables = parents, tables
+
+    @cached_property
+    def bare(self) -> "Families":
+        return Families(self.variables, self.parents, {})
+
+    @cached_property
+    def arrows(self) -> tuple[tuple[str, str], ...]:
+        return Arrows([(parent, child) for child, parents in self.parents.items() for parent in parents])
+
+    @cached_property
+    def neighbours(self) -> dict[str, list[tuple[str, bool]]]:
+        """Each node's parents and children in the order of their numbers, with whether each is a child."""
+        found: dict[str, list[tuple[str, bool]]] = {name: [] for name in self.parents}
+        for parent, child in self.arrows:
+            found[parent].append((child, True))
+            found[child].append((parent, False))
+        return {name: sorted(others, key=lambda other: self.first_id[other[0]]) for name, others in found.items()}
+
+    @cached_property
+    def ids_by_label(self) -> dict[str, int]:
+        return self.first_id
 
     @cached_property
     def groups(self) -> list[FactorGroup]:  # type: ignore[override]

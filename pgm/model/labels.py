@@ -13,6 +13,8 @@ Nodes: TypeAlias = Key | Iterable[Key]
 
 def _at_commas(text: str) -> list[str]:
     """Commas within brackets belong to a name."""
+    if "," not in text:
+        return [text.strip()]
     return [name.strip() for name in re.findall(r"(?:^|,)((?:\([^()]*\)|\[[^][]*\]|[^,])*)", text)]
 
 
@@ -53,7 +55,9 @@ def ids_in(model: Snapshot, keys: Nodes) -> list[int]:
     """The variables' numbers, each once."""
     found: list[int] = []
     for key in split_names(keys, model.variables):
-        if not isinstance(key, str) or key in model.variables:
+        if isinstance(key, str) and key in model.variables:
+            found += range(first := model.first_id[key], first + model.variables[key].positions.size)
+        elif not isinstance(key, str):
             found += model.ids(key).ravel().tolist()
         elif _label(key) in model.ids_by_label:
             found.append(model.ids_by_label[_label(key)])

@@ -1,7 +1,7 @@
 """A graph frozen at one moment, with its variables and factors numbered."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate, chain, repeat
 from typing import Any, Protocol
@@ -13,7 +13,7 @@ from pgm.errors import ImpossibleEvidence, ModelError, listing
 from pgm.model.groups import FactorGroup
 from pgm.model.scopes import Scopes
 from pgm.model.variables import Key, State, Variable, listed_keys
-from pgm.potentials.base import Potential
+from pgm.potentials.base import Floats, Indices, Potential
 
 
 def resolve(variables: Mapping[str, Variable], key: Key) -> Variable:
@@ -42,6 +42,14 @@ def snapshot_of(model: Model) -> "Snapshot":
     return model.snapshot()
 
 
+class NoTable(Potential):
+    def __init__(self, name: str | None) -> None:
+        self._name = name
+
+    def log_values(self, factors: Indices, states: Sequence[Indices]) -> Floats:
+        raise ModelError(f"no table has been set for {self._name}")
+
+
 class Snapshot:
     """Numbers the variables array by array, and the factors group by group. Editing the graph does not change it."""
 
@@ -55,6 +63,11 @@ class Snapshot:
         self._starts = [0, *accumulate(self.sizes)]
         self.first_id = dict(zip(variables, self._starts, strict=False))
         self.variable_count = self._starts[-1]
+
+    @cached_property
+    def bare(self) -> "Snapshot":
+        """The same structure, holding no values."""
+        return Snapshot(self.variables, {group: NoTable(group.name) for group in self.groups})
 
     def __getitem__(self, key: Key) -> Variable:
         return resolve(self.variables, key)

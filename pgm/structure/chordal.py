@@ -1,6 +1,7 @@
 """Triangulation by elimination."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from pgm.errors import listing
 from pgm.model.unordered import Unordered
@@ -43,21 +44,22 @@ class ChordalGraph(UndirectedGraph):
     @property
     def cliques(self) -> tuple[Clique, ...]:
         """The maximal cliques."""
-        return Unordered(self.eliminated[turn] for turn in sorted(set(self.hosts())))
+        return Unordered(map(self.eliminated.__getitem__, sorted(set(self.hosts()))))
 
     def followers(self) -> list[int | None]:
         """For each turn, the turn of the first of its node's remaining neighbours: the elimination tree."""
-        turn_of = {node: turn for turn, node in enumerate(self.order)}
-        return [
-            min((turn_of[node] for node in clique if turn_of[node] > turn), default=None)
-            for turn, clique in enumerate(self.eliminated)
-        ]
+        return list(self._followers)
+
+    @cached_property
+    def _followers(self) -> list[int | None]:
+        turn_of = {node: turn for turn, node in enumerate(self.order)}.__getitem__
+        return [sorted(map(turn_of, clique))[1] if len(clique) > 1 else None for clique in self.eliminated]
 
     def hosts(self) -> list[int]:
         """For each turn, the turn whose maximal clique holds this turn's clique."""
-        hosts = list(range(len(self.order)))
-        for turn, follower in enumerate(self.followers()):
-            if follower is not None and len(self.eliminated[follower]) < len(self.eliminated[turn]):
+        hosts, sizes = list(range(len(self.order))), list(map(len, self.eliminated))
+        for turn, follower in enumerate(self._followers):
+            if follower is not None and sizes[follower] < sizes[turn]:
                 hosts[follower] = hosts[turn]
         return hosts
 

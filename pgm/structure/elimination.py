@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from inspect import signature
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -73,7 +73,7 @@ class Elimination(Drawable):
     @property
     def fill_in(self) -> tuple[Edge, ...]:
         """The added edges, in the order of their making."""
-        return Unordered(edge for edges in self.fills for edge in edges)
+        return Unordered(chain.from_iterable(self.fills))
 
     @property
     def cost(self) -> int:
@@ -138,7 +138,7 @@ def elimination_order(
     edges = [(ids[a], ids[b]) for a, b in graph.edges if a in ids and b in ids]
     if heuristic in HEURISTICS:
         scopes = Scopes(np.array(widths, np.int32), [np.array(edges, np.int32).reshape(-1, 2)], [False])
-        return tuple(nodes[node] for node in greedy_order(scopes, str(heuristic)))
+        return tuple(map(nodes.__getitem__, greedy_order(scopes, str(heuristic)).tolist()))
     if not (optimiser := heuristic if callable(heuristic) else path_optimiser(str(heuristic))):
         raise ModelError(f"unknown heuristic {heuristic!r:.80}; {KNOWN}")
     neighbours = {node: set(others) for node, others in neighbours_in(ids.values(), edges).items()}
@@ -163,11 +163,13 @@ def eliminated(graph: UndirectedGraph, labels: tuple[str, ...]) -> Elimination:
     for node in labels:
         around = sorted(neighbours.pop(node), key=rank)
         cliques.append(tuple(sorted([node, *around], key=rank)))
-        fills.append(Unordered((a, b) for a, b in combinations(around, 2) if b not in neighbours[a]))
+        fills.append(fill := Unordered([(a, b) for a, b in combinations(around, 2) if b not in neighbours[a]]))
+        for a, b in fill:
+            neighbours[a].add(b)
+            neighbours[b].add(a)
         for other in around:
-            neighbours[other].update(around)
-            neighbours[other] -= {node, other}
-    costs = tuple(math.prod(map(states.__getitem__, clique)) for clique in cliques)
+            neighbours[other].discard(node)
+    costs = tuple([math.prod(map(states.__getitem__, clique)) for clique in cliques])
     return Elimination(graph, labels, InTurn(cliques), tuple(fills), costs)
 
 

@@ -1,8 +1,9 @@
 """The independences that a graph claims."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property, partial
+from itertools import pairwise, product
 
 from pgm.drawable import Drawable
 from pgm.errors import ModelError, listing
@@ -10,7 +11,7 @@ from pgm.model.bayesnet import BayesNet
 from pgm.model.graph import FactorGraph
 from pgm.model.labels import Nodes, ids_in
 from pgm.model.snapshot import Snapshot
-from pgm.structure.moral import UndirectedGraph, moralize, skeleton
+from pgm.structure.moral import UndirectedGraph, moralize, skeleton_of
 from pgm.structure.search import neighbours_in, path_to, reached
 
 
@@ -26,10 +27,14 @@ class Independence(Drawable):
     """Those that were taken as observed."""
     path: tuple[str, ...] | None
     """A shortest open path from one of `first` to one of `second`."""
-    graph: UndirectedGraph
-    """The graph that was asked, without any arrows."""
+    _graph: UndirectedGraph | Callable[[], UndirectedGraph]
     arrows: tuple[tuple[str, str], ...] | None
     """The network's edges, if the question was one of d-separation."""
+
+    @cached_property
+    def graph(self) -> UndirectedGraph:
+        """The graph that was asked, without any arrows."""
+        return self._graph() if callable(self._graph) else self._graph
 
     def __bool__(self) -> bool:
         return self.path is None
@@ -64,21 +69,21 @@ def d_separated(net: BayesNet, first: Nodes, second: Nodes, given: Nodes | None 
     """
     if not isinstance(net, BayesNet):
         raise ModelError(f"expected a BayesNet, got {type(net).__name__}; pgm.separated takes graphs without arrows")
-    graph = skeleton(net)
-    starts, ends, seen = _question(graph.origin, first, second, graph.observed if given is None else given)
-    neighbours, arrows, blocks = neighbours_in(graph.nodes, graph.edges), set(net.edges), set(seen)
-    opens = reached(seen, net.parents)
+    families, marked = net.outline().bare, net.observed
+    given = sorted(marked, key=families.first_id.__getitem__) if given is None else given
+    starts, ends, seen = _question(families, first, second, given)
+    neighbours, blocks, opens = families.neighbours, set(seen), reached(seen, families.parents.__getitem__)
 
-    def moves(place: tuple[str, bool]) -> Iterator[tuple[str, bool]]:
+    def moves(place: tuple[str, bool]) -> list[tuple[str, bool]]:
         node, from_parent = place
-        for other in neighbours[node]:
-            to_child = (node, other) in arrows
-            if node in opens if from_parent and not to_child else node not in blocks:
-                yield other, to_child
+        down = node not in blocks
+        up = node in opens if from_parent else down
+        return neighbours[node] if up and down else [own for own in neighbours[node] if (down if own[1] else up)]
 
-    found, goals = reached([(node, False) for node in starts], moves), set(ends)
-    path = next((tuple(node for node, _ in path_to(place, found)) for place in found if place[0] in goals), None)
-    return Independence(starts, ends, seen, path, graph, net.edges)
+    found = reached([(node, False) for node in starts], moves, goals := set(product(ends, (False, True))))
+    last = next(reversed(found))
+    path = tuple(node for node, _ in path_to(last, found)) if last in goals else None
+    return Independence(starts, ends, seen, path, partial(skeleton_of, families, marked), families.arrows)
 
 
 def separated(
@@ -96,8 +101,8 @@ def separated(
     if cut := [node for node in starts + ends if node not in neighbours]:
         raise ModelError(f"this graph lacks {listing(cut)}, which the elimination order cut out as observed")
     seen += tuple(node for node in graph.origin.ids_by_label if node not in neighbours and node not in blocks)
-    found = reached(starts, lambda node: (other for other in neighbours[node] if other not in blocks))
-    path = next((tuple(path_to(node, found)) for node in found if node in goals), None)
+    found = reached(starts, lambda node: (other for other in neighbours[node] if other not in blocks), goals)
+    path = tuple(path_to(last, found)) if (last := next(reversed(found))) in goals else None
     return Independence(starts, ends, seen, path, graph, None)
 
 

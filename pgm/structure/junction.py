@@ -192,4 +192,6 @@ def junction_tree(chordal: ChordalGraph) -> JunctionTree:
         for turn, follower in enumerate(chordal.followers())
         if follower is not None and hosts[turn] != hosts[follower]
     )
-    return JunctionTree(chordal.cliques, edges, chordal.order)
+    tree = object.__new__(JunctionTree)  # it is right by construction, and checking would take longer than making it
+    vars(tree).update(cliques=chordal.cliques, edges=Unordered(edges), order=chordal.order)
+    return tree

@@ -2,12 +2,15 @@
 
 from collections.abc import Hashable
 from dataclasses import KW_ONLY, dataclass
-from itertools import combinations, pairwise, product
+from itertools import pairwise, product
 from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
 
 from pgm.drawable import Drawable
 from pgm.errors import ModelError, listing
-from pgm.model.bayesnet import BayesNet, bare, observed_in, outline_of
+from pgm.model.bayesnet import BayesNet, observed_in, outline_of
+from pgm.model.families import Families
 from pgm.model.graph import FactorGraph
 from pgm.model.labels import Nodes, paths_in
 from pgm.model.scopes import Scopes
@@ -93,23 +96,40 @@ def moralize(model: Model, observed: Nodes | None = None) -> MoralGraph:
     """
     snapshot = outline_of(model)
     nodes, widths = tuple(snapshot.ids_by_label), tuple(snapshot.scopes.widths.tolist())
-    edges = edges_of(snapshot.scopes, nodes)
-    arrows = set(map(frozenset, model.edges if isinstance(model, BayesNet) else edges))
-    married = Unordered(edge for edge in edges if frozenset(edge) not in arrows)
-    seen = Unordered(nodes[node] for node in observed_in(model, snapshot, observed))
-    return MoralGraph(nodes, widths, edges, married, observed=seen, origin=bare(snapshot.variables, snapshot.groups))
+    edges, married = edges_of(snapshot.scopes, nodes), []
+    if isinstance(snapshot, Families):
+        parents = snapshot.parents
+        married = [(a, b) for a, b in edges if a not in parents[b] and b not in parents[a]]
+    seen = Unordered([nodes[node] for node in observed_in(model, snapshot, observed)])
+    return MoralGraph(nodes, widths, edges, Unordered(married), observed=seen, origin=snapshot.bare)
 
 
 def edges_of(scopes: Scopes, nodes: tuple[str, ...]) -> tuple[Edge, ...]:
-    pairs = {pair for group in scopes.groups for scope in group.tolist() for pair in combinations(sorted(scope), 2)}
-    return Unordered((nodes[a], nodes[b]) for a, b in sorted(pairs))
+    members, starts, pairs = scopes.members.astype(np.int64), scopes.starts, [np.empty(0, np.int64)]
+    following = starts[1:].repeat(starts[1:] - starts[:-1]) - np.arange(1, len(members) + 1)  # in the same scope
+    slots, distance = following.nonzero()[0], 1
+    while len(slots):
+        a, b = members[slots], members[slots + distance]
+        pairs.append(np.minimum(a, b) << 32 | np.maximum(a, b))
+        slots, distance = slots[following[slots] > distance], distance + 1
+    codes = np.sort(np.concatenate(pairs))
+    codes = np.append(codes[:1], codes[1:][codes[1:] != codes[:-1]])
+    ends = (map(nodes.__getitem__, own.tolist()) for own in (codes >> 32, codes & 0xFFFFFFFF))
+    return Unordered(zip(*ends, strict=True))
 
 
 def skeleton(net: BayesNet) -> UndirectedGraph:
     """Drop the arrows and marry nobody. Unlike the moral graph, this can claim an independence that is false."""
     if not isinstance(net, BayesNet):
         raise ModelError(f"expected a BayesNet, got {type(net).__name__}")
-    return _unmarried(moralize(net))
+    return skeleton_of(net.outline().bare, net.observed)
+
+
+def skeleton_of(families: Families, observed: tuple[str, ...]) -> UndirectedGraph:
+    ids, widths = families.first_id, tuple(variable.cardinality for variable in families.variables.values())
+    edges = Unordered((a, b) for a, others in families.neighbours.items() for b, _ in others if ids[a] < ids[b])
+    seen = Unordered(sorted(observed, key=ids.__getitem__))
+    return UndirectedGraph(tuple(ids), widths, edges, observed=seen, origin=families)
 
 
 def undirected(structure: str, observed: Nodes = ()) -> UndirectedGraph:
@@ -120,10 +140,5 @@ def undirected(structure: str, observed: Nodes = ()) -> UndirectedGraph:
             graph.variable(name, 2)
         for edge in (edge for ends in pairwise(stops) for edge in product(*ends)):
             graph.factor(*edge, table=[[1, 1], [1, 1]])
-    return _unmarried(moralize(graph, observed))
-
-
-def _unmarried(moral: MoralGraph) -> UndirectedGraph:
-    married = set(moral.married)
-    edges = Unordered(edge for edge in moral.edges if edge not in married)
-    return UndirectedGraph(moral.nodes, moral.cardinalities, edges, observed=moral.observed, origin=moral.origin)
+    moral = moralize(graph, observed)
+    return UndirectedGraph(moral.nodes, moral.cardinalities, moral.edges, observed=moral.observed, origin=moral.origin)

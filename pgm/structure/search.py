@@ -1,7 +1,7 @@
 """Breadth-first search on graphs small enough for Python objects."""
 
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping
 from typing import TypeVar
 
 Place = TypeVar("Place", bound=Hashable)
@@ -15,14 +15,21 @@ def neighbours_in(nodes: Iterable[Place], edges: Iterable[tuple[Place, Place]]) 
     return neighbours
 
 
-def reached(starts: Iterable[Place], moves: Callable[[Place], Iterable[Place]]) -> dict[Place, Place]:
-    """Every place in reach, nearest first, with the one from which it was found. A start is found from itself."""
+def reached(
+    starts: Iterable[Place], moves: Callable[[Place], Iterable[Place]], goals: Container[Place] = ()
+) -> dict[Place, Place]:
+    """Every place in reach, nearest first, with the one from which it was found. A start is found from itself.
+
+    The search ends with the first move to one of the `goals`.
+    """
     found = {start: start for start in starts}
     waiting = deque(found)
     while waiting:
         for place in moves(here := waiting.popleft()):
             if place not in found:
                 found[place] = here
+                if place in goals:
+                    return found
                 waiting.append(place)
     return found
 
