@@ -190,8 +190,8 @@ def lines(model: Model) -> Iterator[str]:
         parents, rows = [spelled[parent] for parent in net.parents(node)], rows_of(net.tables[node], ", ")
         if parents:
             yield f"probability ( {name} | {', '.join(parent.name for parent in parents)} ) {{"
-            for label, row in zip(product(*(parent.states for parent in parents)), rows, strict=True):
-                yield f"  ({', '.join(label)}) {row};"
+            labels = map(", ".join, product(*(parent.states for parent in parents)))
+            yield from map("  ({}) {};".format, labels, rows)
         else:
             yield f"probability ( {name} ) {{\n  table {rows[0]};"
         yield "}"

@@ -76,7 +76,7 @@ class BlockReader(NetworkReader):
         self.place = place
 
     def unmasked(self, words: list[str]) -> list[str]:
-        return [self._strings.get(word, word) for word in words] if self._strings else words
+        return list(map(self._strings.get, words, words)) if self._strings else words
 
     def excerpt(self, text: str) -> str:
         return excerpt(re.sub(r'"\d+"', lambda token: f'"{self._strings.get(token[0], "")}"', text[:400]))
@@ -89,4 +89,4 @@ class BlockReader(NetworkReader):
         if found[0] not in "/%":
             token = f'"{len(self._strings)}"'
             self._strings[token] = found[1:-1] if found[0] == '"' else found
-        return f" {token} " + "\n" * found.count("\n")
+        return f" {token} " + "\n" * found.count("\n") if "\n" in found else f" {token} "

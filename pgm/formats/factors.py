@@ -18,6 +18,9 @@ _LOG_SMALLEST, _LOG_LARGEST = math.log(np.finfo(np.float64).tiny), math.log(np.f
 
 def factor_tables(group: FactorGroup, potential: Potential, logs: bool = False) -> Iterator[Floats]:
     """Each factor's weights, or their logs, in float64, in the group's flat order."""
+    if isinstance(potential, Stored) and potential.tied and potential.is_log == logs:
+        yield from (potential.values[0].astype(np.float64) for _ in range(group.size))
+        return
     step = max(1, _BATCH_ENTRIES // math.prod(group.cardinalities))
     for first in range(0, group.size, step):
         factors = np.arange(first, min(first + step, group.size))

@@ -3,10 +3,11 @@
 import gzip
 import os
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from functools import cache
 from importlib import import_module
+from itertools import islice
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -122,6 +123,13 @@ def _store(path: FilePath, lines: Iterable[str]) -> None:
     zipped = os.fspath(path).lower().endswith(".gz")
     with replacing(path) as file, gzip.GzipFile("", "wb", 6, file, mtime=0) if zipped else nullcontext(file) as stream:
         size = 0
-        for line in lines:
-            size += stream.write(f"{line}\n".encode())
+        for piece in _joined(lines):
+            size += stream.write(piece.encode())
             _check_size(size)
+
+
+def _joined(lines: Iterable[str]) -> Iterator[str]:
+    """Lines by the hundred, since a write costs more than making a short line does."""
+    rest = iter(lines)
+    while some := list(islice(rest, 100)):
+        yield "\n".join([*some, ""])

@@ -47,11 +47,13 @@ class _Reader(RecordReader):
                 self.table(node.id, shape, self._probabilities(node, shape))
 
     def _probabilities(self, node: Record, shape: Shape) -> Floats:
-        table = self.shaped(node.id, shape, numbers(node.one("PROBABILITIES")))
+        table = self.parsed(node.id, shape, node.one("PROBABILITIES"))
         if self.agrum_version > _LAST_KNOWN_AGRUM and table.ndim > 2:
             cause = "the order of this aGrUM version's tables is not known"
             raise FormatError(f"{cause}; save the network from pyAgrum as BIF")
-        return table.reshape(-1, shape[-1]).reshape(shape, order="F") if self.agrum_version else table
+        return (
+            table.reshape(-1, shape[-1]).reshape(shape, order="F") if self.agrum_version and table.ndim > 2 else table
+        )
 
     def _resulting_states(self, node: Record) -> list[int]:
         positions = {state: number for number, state in enumerate(node.all("STATE"))}

@@ -65,7 +65,8 @@ class _Reader(BlockReader):
     def _attributes(self, block: Block) -> dict[str, str]:
         attributes: dict[str, str] = {}
         for statement in self.statements(block):
-            name, equals, value = map(str.strip, statement.partition("="))
+            name, equals, value = statement.partition("=")
+            name, value = name.rstrip(), value.lstrip()
             runs_on = "=" in (value.partition(")")[2] if name == "states" else value)  # a state may be >=5
             if not equals or (runs_on and not name.startswith("model_")):
                 raise FormatError(f"expected 'name = value;', got {self.excerpt(statement)}")
@@ -76,6 +77,8 @@ class _Reader(BlockReader):
 
     def _words(self, value: str) -> list[str]:
         words = self.unmasked(_WORD.findall(value.removeprefix("(").removesuffix(")")))
+        if "\\" not in "".join(words):
+            return words
         return [re.sub(r'\\(["\\])', r"\1", word) if "\\" in word else word for word in words]
 
     def _node(self, block: Block) -> None:
@@ -91,7 +94,7 @@ class _Reader(BlockReader):
                 states = [f"{low} - {high}" for low, high in pairwise(values)]
             else:
                 states = values or [str(number) for number in range(len(states))]
-        self.declare(name[0], states, "".join(self._words(attributes.get(NOTE, ""))))
+        self.declare(name[0], states, "".join(self._words(attributes[NOTE])) if NOTE in attributes else "")
 
     def _family(self, block: Block) -> tuple[str, Shape]:
         self.place, head = block[3], block[1].strip()
@@ -154,7 +157,9 @@ def lines(model: Model) -> Iterator[str]:
 
 
 def _nested(table: Floats) -> str:
-    groups = [f"({row})" for row in rows_of(table)]
+    groups = rows_of(table)
     for length in reversed(table.shape[:-1]):
-        groups = ["(" + "\n    ".join(groups[first : first + length]) + ")" for first in range(0, len(groups), length)]
-    return groups[0]
+        groups = [
+            "(" + ")\n    (".join(groups[first : first + length]) + ")" for first in range(0, len(groups), length)
+        ]
+    return f"({groups[0]})"

@@ -28,13 +28,16 @@ class Spelling(NamedTuple):
 
 def spellings(net: BayesNet, name_pattern: str, state_pattern: str) -> dict[str, Spelling]:
     """Each node's spelling in a format whose names and states must match these patterns."""
-    spelled = {}
+    spelled, seen = {}, dict[str, tuple[list[str], dict[str, State]]]()
     for variable, name in zip(net.variables, _stand_ins(net.nodes, name_pattern), strict=True):
-        states = _stand_ins(variable.states, state_pattern)
+        if (key := repr(variable.states)) not in seen:  # as text, since 1 == 1.0
+            texts = _stand_ins(variable.states, state_pattern)
+            seen[key] = texts, {text: own for text, own in zip(texts, variable.states, strict=True) if text != own}
+        (states, true_states), note = seen[key], ""
         true_name = {name: variable.name} if name != variable.name else {}
-        true_states = {text: state for text, state in zip(states, variable.states, strict=True) if text != state}
-        note = quote(json.dumps([true_name, true_states], separators=(",", ":")), safe="")
-        spelled[variable.name] = Spelling(name, states, note if true_name or true_states else "")
+        if true_name or true_states:
+            note = quote(json.dumps([true_name, true_states], separators=(",", ":")), safe="")
+        spelled[variable.name] = Spelling(name, states, note)
     return spelled
 
 

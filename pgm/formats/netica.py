@@ -115,11 +115,11 @@ class _Reader(BlockReader):
         if (table := node.fields.get(name)) is None:
             advice = "; equations are not read, so convert it to a table in Netica" * ("equation" in node.fields)
             raise FormatError(f"node {node.name!r} has no table{advice}")
-        if gap := re.search(r"@\w+|\*", table):
+        if ("@" in table or "*" in table) and (gap := re.search(r"@\w+|\*", table)):
             self.place = self.text.index(gap[0], self.place)
             raise FormatError(f"the table of {node.name!r} has {gap[0]} in place of a value; fill it in")
         if name == "probs":
-            values = numbers(re.sub(r"[(),]", " ", table))
+            values = self.parsed(node.name, shape, table.replace("(", " ").replace(")", " ").replace(",", " "))
             self.table(node.name, shape, values, partial(self.entry_place, self.place))
         else:
             self.outcomes(node.name, shape, self._outcomes(node))

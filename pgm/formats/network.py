@@ -10,6 +10,7 @@ import numpy as np
 from pgm.errors import FormatError, ModelError, listing
 from pgm.formats.limits import MOST_AXES, MOST_ENTRIES, MOST_VARIABLES, check_limit
 from pgm.formats.names import restored
+from pgm.formats.text import numbers
 from pgm.model.bayesnet import BayesNet, NodeError
 from pgm.model.variables import State
 from pgm.potentials.base import Floats
@@ -30,6 +31,7 @@ class NetworkReader(ABC):
         self._tables: dict[str, Floats] = {}
         self._places: dict[str, int] = {}
         self._entry_places: dict[str, Callable[[int], int]] = {}
+        self._parsed: dict[tuple[str, Shape], Floats] = {}
         self._entries = 0
 
     @abstractmethod
@@ -103,6 +105,12 @@ class NetworkReader(ABC):
         if values.size != math.prod(shape):
             raise FormatError(f"expected {math.prod(shape):,} numbers in the table of {child!r}, got {values.size:,}")
         return values.reshape(shape)
+
+    def parsed(self, child: str, shape: Shape, text: str) -> Floats:
+        """A table from the numbers between white space. Networks repeat their parts, so each text is read once."""
+        if (table := self._parsed.get((text, shape))) is None:
+            table = self._parsed[text, shape] = self.shaped(child, shape, numbers(text))
+        return table
 
     def table(self, child: str, shape: Shape, values: Floats, entry_place: Callable[[int], int] | None = None) -> None:
         """`values` has the child's states fastest, then the last parent's. `entry_place` finds the nth in the file."""

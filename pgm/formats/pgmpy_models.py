@@ -31,7 +31,8 @@ def _bayesian_network(net: BayesNet) -> Any:
         *counts, count = table.shape
         parents = list(net.parents(node))
         states = {member: list(net[member].states) for member in (node, *parents)}
-        theirs.add_cpds(TabularCPD(node, count, table.reshape(-1, count).T.copy(), parents, counts, states))
+        # add_cpds would search all the earlier ones for each.
+        theirs.cpds.append(TabularCPD(node, count, table.reshape(-1, count).T.copy(), parents, counts, states))
     return theirs
 
 
@@ -105,6 +106,8 @@ def _aligned(factor: Any, states: Mapping[Hashable, list[Any]]) -> Floats:
     table = np.asarray(factor.values)
     for axis, node in enumerate(factor.variables):
         own, wanted = list(factor.state_names[node]), states[node]
+        if own == wanted:
+            continue
         if set(own) != set(wanted):
             raise ModelError(
                 f"{node!r} has the states ({listing(wanted)}) in one table and ({listing(own)}) in another"

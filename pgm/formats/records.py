@@ -1,7 +1,7 @@
 """What XMLBIF and XDSL share: XML read as a list of flat records, with their lines."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from xml.parsers import expat
 
 from pgm.errors import FormatError
@@ -10,22 +10,22 @@ from pgm.formats.network import NetworkReader
 _SUFFIXES = {"BIF": "xmlbif", "SMILE": "xdsl"}
 
 
-@dataclass
+@dataclass(slots=True)
 class Record:
     """An element with the text of its children by tag. A child's `id` stands in for text that it lacks."""
 
     tag: str
     id: str
     place: int  # its line
-    children: dict[str, list[str]] = field(default_factory=dict)
+    children: dict[str, list[str]]
 
     def all(self, tag: str) -> list[str]:
         return self.children.get(tag, [])
 
     def one(self, tag: str) -> str:
-        if len(self.all(tag)) != 1:
-            raise FormatError(f"expected one <{tag}> in this <{self.tag}>, got {len(self.all(tag))}")
-        return self.all(tag)[0]
+        if len(texts := self.children.get(tag, [])) != 1:
+            raise FormatError(f"expected one <{tag}> in this <{self.tag}>, got {len(texts)}")
+        return texts[0]
 
 
 class RecordReader(NetworkReader):
@@ -49,7 +49,7 @@ class RecordReader(NetworkReader):
         try:
             parser.Parse(data, True)
         except FormatError as error:
-            raise FormatError(error.cause, self.place) from None
+            raise FormatError(error.cause, error.line) from None
         except (expat.ExpatError, LookupError, ValueError) as error:  # the last two are for unknown encodings
             raise FormatError(f"malformed XML: {str(error).partition(': line')[0]}", parser.ErrorLineNumber) from None
 
@@ -59,26 +59,31 @@ class RecordReader(NetworkReader):
 
     def _refuse_entity(self, name: str, *_: object) -> None:
         cause = f"the entity {name!r} is not expanded: {self.format_name} needs none, and they can grow without bound"
-        self.place = self._parser.CurrentLineNumber
-        raise FormatError(cause)
+        raise FormatError(cause, self._parser.CurrentLineNumber)
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
-        self._path.append(tag := name.upper())
+        self._path.append(name.upper())
         self._text.clear()
-        self._id, self.place = attributes.get("id", ""), self._parser.CurrentLineNumber
+        self._id = attributes.get("id", "")
+        if (depth := len(self._path)) <= 3:
+            line = self._parser.CurrentLineNumber
+            try:
+                self._open(name, attributes, line)
+            except FormatError as error:
+                raise FormatError(error.cause, line) from None
+        elif depth > 4 and self._record:
+            raise FormatError(f"expected text, got <{name}>", self._parser.CurrentLineNumber)
+
+    def _open(self, name: str, attributes: dict[str, str], line: int) -> None:
+        tag, self._record = self._path[-1], None
         if self._path[0] != self.root:
             advice = f"; name the file .{_SUFFIXES[tag]}" if tag in _SUFFIXES else ""
             raise FormatError(f"expected {self.format_name}, whose root is <{self.root}>, got <{name}>{advice}")
-        if len(self._path) <= 3:
-            if self.is_record(self._path, {key.upper(): value for key, value in attributes.items()}):
-                self._record = Record(tag, self._id, self.place)
-                self.records.append(self._record)
-        elif len(self._path) > 4 and self._record:
-            raise FormatError(f"expected text, got <{name}>")
+        if self.is_record(self._path, attributes and {key.upper(): value for key, value in attributes.items()}):
+            self._record = Record(tag, self._id, line, {})
+            self.records.append(self._record)
 
     def _end(self, name: str) -> None:
-        if len(self._path) == 4 and self._record:
-            self._record.children.setdefault(name.upper(), []).append("".join(self._text).strip() or self._id)
-        elif len(self._path) == 3:
-            self._record = None
-        self._path.pop()
+        tag = self._path.pop()
+        if self._record and len(self._path) == 3:
+            self._record.children.setdefault(tag, []).append("".join(self._text).strip() or self._id)

@@ -62,4 +62,9 @@ def is_number(word: str) -> bool:
 
 def rows_of(table: Floats, separator: str = " ") -> list[str]:
     """One string per row of the last axis, in the shortest digits that read back as the same numbers."""
-    return [separator.join(map(repr, row)) for row in table.reshape(-1, table.shape[-1]).tolist()]
+    values = table.ravel().tolist()
+    distinct = set(values)  # finding the digits is the slow part, and tables repeat their numbers
+    digits = (
+        dict(zip(distinct, map(repr, distinct), strict=True)).__getitem__ if 2 * len(distinct) < len(values) else repr
+    )
+    return list(map(separator.join, zip(*[map(digits, values)] * table.shape[-1], strict=True)))

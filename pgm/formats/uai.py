@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -44,14 +44,24 @@ class _Numbers:
         """An error at the number that was taken last."""
         return FormatError(cause, self.line(self.taken - 1))
 
-    def take(self, count: int, what: str) -> Floats:
-        if self.taken + count > len(self._values):
-            raise FormatError(f"the file ends early: expected {what}", self.line(len(self._values) - 1))
-        self.taken += count
-        return self._values[self.taken - count : self.taken]
+    def _ends_early(self, what: str) -> FormatError:
+        return FormatError(f"the file ends early: expected {what}", self.line(len(self._values) - 1))
+
+    def table(self, number: int, shape: list[int]) -> Floats:
+        """A table's size and its entries."""
+        start, size = self.taken + 1, math.prod(shape)
+        if start + size > len(self._values) or self._values.item(self.taken) != size:
+            if (given := self.whole(f"the size of table {number}")) != size:
+                raise self.error(f"expected {size:,} entries in table {number}, as in its scope, got {given:,}")
+            raise self._ends_early(f"{size:,} entries in table {number}")
+        self.taken = start + size
+        return self._values[start : self.taken].reshape(shape)
 
     def whole(self, what: str, least: int = 0, most: float = math.inf) -> int:
-        value = self.take(1, what).item()
+        if self.taken == len(self._values):
+            raise self._ends_early(what)
+        value = self._values.item(self.taken)
+        self.taken += 1
         if not (value.is_integer() and least <= value <= most):
             span = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
             raise self.error(f"expected {what}, a whole number {span}, got {value:.15g}")
@@ -78,13 +88,8 @@ def parse(data: bytes) -> BayesNet | FactorGraph:
     counts, scopes, places = _preamble(stream)
     tables, table_places = [], []
     for number, scope in enumerate(scopes):
-        shape = [counts[variable] for variable in scope]
         table_places.append(stream.taken)
-        if (size := stream.whole(f"the size of table {number}")) != math.prod(shape):
-            raise stream.error(
-                f"expected {math.prod(shape):,} entries in table {number}, as in its scope, got {size:,}"
-            )
-        tables.append(stream.take(size, f"{size:,} entries in table {number}").reshape(shape))
+        tables.append(stream.table(number, [counts[variable] for variable in scope]))
     stream.finish("the last table")
     is_bayes = header[1].upper() == "BAYES"
     model = (_network if is_bayes else _graph)(counts, scopes, tables, lambda n: stream.line(table_places[n]))
@@ -108,7 +113,7 @@ def _preamble(stream: _Numbers) -> tuple[list[int], list[list[int]], list[int]]:
         scopes.append([stream.whole("a variable", 0, len(counts) - 1) for _ in range(size)])
         if len(set(scopes[-1])) < size:
             raise stream.error(f"expected distinct variables in a scope, got {scopes[-1]}")
-        entries += math.prod(counts[variable] for variable in scopes[-1]) if size else fewest_states
+        entries += math.prod(map(counts.__getitem__, scopes[-1])) if size else fewest_states
         stream.within(entries, MOST_ENTRIES, "table entries")
     return counts, scopes, places
 
@@ -160,10 +165,10 @@ def lines(model: Model) -> Iterator[str]:
     check_limit(int(scopes.arities.max(initial=0)), MOST_AXES, "variables in one table")
     yield "BAYES" if isinstance(model, BayesNet) else "MARKOV"
     yield f"{snapshot.variable_count}\n{' '.join(map(str, scopes.widths.tolist()))}\n{scopes.counts.sum()}"
-    for members in scopes.groups:
-        for scope in members.tolist():
-            yield " ".join(map(str, (len(scope), *scope)))
-    for group, potential in snapshot.factors.items():
+    members = list(map(str, scopes.members.tolist()))
+    for start, end in pairwise(scopes.starts.tolist()):
+        yield f"{end - start} {' '.join(members[start:end])}"
+    for group, potential in zip(snapshot.groups, snapshot.potentials, strict=True):
         for table in factor_tables(group, potential):
             yield f"\n{table.size}\n" + "\n".join(rows_of(table))
 

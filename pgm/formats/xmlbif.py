@@ -7,7 +7,7 @@ from pgm.errors import FormatError
 from pgm.formats.names import NOTE, NOTE_PROPERTY, spellings
 from pgm.formats.network import complete_network
 from pgm.formats.records import RecordReader
-from pgm.formats.text import numbers, rows_of
+from pgm.formats.text import rows_of
 from pgm.model.bayesnet import BayesNet
 from pgm.model.snapshot import Model
 
@@ -19,13 +19,15 @@ class _Reader(RecordReader):
     _networks = 0
 
     def is_record(self, path: list[str], attributes: dict[str, str]) -> bool:
-        if path[1:] == ["NETWORK"]:
+        if len(path) == 2 and path[1] == "NETWORK":
             self._networks += 1
             if self._networks > 1:
                 raise FormatError("the file holds more than one <NETWORK>")
-        if path[2:] == ["PROBABILITY"]:
+        if len(path) < 3:
+            return False
+        if path[2] == "PROBABILITY":
             raise FormatError("<PROBABILITY> is from XMLBIF before 0.3, whose tables have another order; save as 0.3")
-        if path[2:] not in (["VARIABLE"], ["DEFINITION"]):
+        if path[2] not in ("VARIABLE", "DEFINITION"):
             return False
         if (kind := attributes.get("TYPE", "")).lower() in ("decision", "utility"):
             raise FormatError(f"a Bayesian network has no {kind} variables")
@@ -34,11 +36,11 @@ class _Reader(RecordReader):
     def read(self) -> None:
         for record in self.visiting(sorted(self.records, key=lambda record: record.tag != "VARIABLE")):
             if record.tag == "VARIABLE":
-                note = next((noted[1] for noted in map(NOTE_PROPERTY.fullmatch, record.all("PROPERTY")) if noted), "")
-                self.declare(record.one("NAME"), record.all("OUTCOME"), note)
+                notes = [noted[1] for noted in map(NOTE_PROPERTY.fullmatch, record.all("PROPERTY")) if noted]
+                self.declare(record.one("NAME"), record.all("OUTCOME"), notes[0] if notes else "")
             else:
-                shape = self.family(record.one("FOR"), record.all("GIVEN"))
-                self.table(record.one("FOR"), shape, numbers(record.one("TABLE").replace(",", " ")))
+                shape = self.family(child := record.one("FOR"), record.all("GIVEN"))
+                self.table(child, shape, self.parsed(child, shape, record.one("TABLE").replace(",", " ")))
 
 
 def parse(data: bytes) -> BayesNet:
@@ -49,20 +51,15 @@ def lines(model: Model) -> Iterator[str]:
     net = complete_network(model, "XMLBIF")
     spelled = spellings(net, _TRIMMED, _TRIMMED)
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<BIF VERSION="0.3">\n<NETWORK>\n<NAME>unknown</NAME>'
-    for name, states, note in spelled.values():
-        yield '<VARIABLE TYPE="nature">'
-        yield _element("NAME", name)
-        yield from (_element("OUTCOME", state) for state in states)
+    names = {node: escape(own.name, quote=False) for node, own in spelled.items()}
+    for node, (_, states, note) in spelled.items():
+        yield f'<VARIABLE TYPE="nature">\n  <NAME>{names[node]}</NAME>'
+        yield from [f"  <OUTCOME>{escape(state, quote=False)}</OUTCOME>" for state in states]
         if note:
-            yield _element("PROPERTY", f"{NOTE} = {note}")
+            yield f"  <PROPERTY>{NOTE} = {note}</PROPERTY>"
         yield "</VARIABLE>"
     for node in net.nodes:
-        yield "<DEFINITION>"
-        yield _element("FOR", spelled[node].name)
-        yield from (_element("GIVEN", spelled[parent].name) for parent in net.parents(node))
+        yield f"<DEFINITION>\n  <FOR>{names[node]}</FOR>"
+        yield from [f"  <GIVEN>{names[parent]}</GIVEN>" for parent in net.parents(node)]
         yield "  <TABLE>\n    " + "\n    ".join(rows_of(net.tables[node])) + "\n  </TABLE>\n</DEFINITION>"
     yield "</NETWORK>\n</BIF>"
-
-
-def _element(tag: str, text: str) -> str:
-    return f"  <{tag}>{escape(text, quote=False)}</{tag}>"
