@@ -1,7 +1,8 @@
 """The CRFs' state features (the thesis's 5.3 and table 5.2), as `pgm` potentials."""
 
+import math
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from speech.errors import ModelError, choose
 from speech.speakers.gaussians import Moments
 from speech.speakers.heard import Heard
 from speech.speakers.speaker import Speaker
+
+if TYPE_CHECKING:
+    from speech.speakers.kernels import States
 
 Statistics: TypeAlias = Mapping[str, np.ndarray]
 
@@ -36,19 +40,20 @@ def state_features(
         statistics: Those of a trained model, which "mfcc" needs.
     """
     speaker = speakers[talker]
-    own = np.ascontiguousarray(frames - gains[talker], np.float32)  # the same as raising the speaker's means
+    # Lowering the frames is the same as raising the speaker's means. With no gain, the talkers share one array.
+    own = np.ascontiguousarray(frames - gains[talker] if gains[talker] else frames, np.float32)
     potentials: list[pgm.Learned] = []
     for kind in choose("features", features, FEATURES):
         name = f"{kind}{talker}"
         if kind == "moments":
             potentials.append(pgm.Linear(name, _moments(own, speaker)))
         elif kind == "spectrum":
-            potentials.append(_Transforms(own, speaker.means, speaker.inverse_deviations).potential(name))
+            potentials.append(_Transforms(name, own, speaker.means, speaker.inverse_deviations))
         else:
             means, variances = cepstral_gaussians(speaker, talker, statistics or {})
             enrolled = speaker.enrolled if isinstance(speaker, Heard) else speaker
             moved = (speaker.prior @ (speaker.means - enrolled.means))[: own.shape[1]]
-            potentials.append(_Transforms(mfcc(own - moved, speaker.front_end), means, variances**-0.5).potential(name))
+            potentials.append(_Transforms(name, mfcc(own - moved, speaker.front_end), means, variances**-0.5))
     return potentials
 
 
@@ -82,23 +87,47 @@ def _moments(frames: np.ndarray, speaker: Speaker) -> np.ndarray:
     return np.hstack([standard, standard**2 / 2]) / 2
 
 
-class _Transforms:
-    """The kernel and sigmoid features of 5.3.2. Bands that the frames lack give zeros."""
+class _Transforms(pgm.Learned):
+    """The kernel and sigmoid features of 5.3.2, with (S, 2 F) weights. Bands that the frames lack count as zeros."""
 
-    def __init__(self, frames: np.ndarray, means: np.ndarray, inverse_deviations: np.ndarray) -> None:
+    def __init__(self, name: str, frames: np.ndarray, means: np.ndarray, inverse_deviations: np.ndarray) -> None:
+        super().__init__(name)
         self._frames, self._means, self._inverse_deviations = frames, means, inverse_deviations
+        self.entry_cost = 2 * means.shape[1]
 
-    def potential(self, name: str) -> pgm.StateLinear:
-        return pgm.StateLinear(name, self, 2 * self._means.shape[1])
+    def check(self, shape: tuple[int, ...], cardinalities: tuple[int, ...]) -> None:
+        # The kernels check no bounds.
+        if len(cardinalities) != 1 or cardinalities[0] > len(self._means) or math.prod(shape) > len(self._frames):
+            raise ValueError(
+                f"state features are for one talker's variables, with {len(self._means)} states "
+                f"in each of {len(self._frames)} frames"
+            )
 
-    def __call__(self, factors: np.ndarray, states: Sequence[np.ndarray]) -> np.ndarray:
-        from speech.speakers import feature_kernels, kernels
+    def weight_shape(self, cardinalities: tuple[int, ...]) -> tuple[int, ...]:
+        return (*cardinalities, self.entry_cost)
 
-        numbers = np.array(states[0], np.int32, order="C")
-        if len(states) != 1 or numbers.max(initial=0) >= len(self._means):  # the kernel checks no bounds
-            raise ModelError(f"state features are for one talker's variables, with {len(self._means)} states")
-        out = np.empty((*numbers.shape, 2, self._means.shape[1]), np.float32)
-        out[..., self._frames.shape[1] :] = 0
-        chosen = kernels.States(self._frames[factors], numbers, self._means, self._inverse_deviations)
-        feature_kernels.densities_and_distributions(chosen, COMMON_SHARE, out)
-        return out.reshape(*numbers.shape, -1)
+    def bind(self, weights: np.ndarray, cardinalities: tuple[int, ...]) -> pgm.Potential:
+        return _Scores(self, np.require(weights, requirements=["C", "W"]).reshape(len(weights), 2, -1))
+
+    def add_gradient(self, weights: np.ndarray, beliefs: pgm.FactorBeliefs, gradient: np.ndarray) -> None:
+        from speech.speakers.feature_kernels import add_expectations
+
+        chosen = self.chosen(beliefs.factors, beliefs.states[0], len(gradient))
+        add_expectations(chosen, COMMON_SHARE, beliefs.tables, gradient.reshape(len(gradient), 2, -1))
+
+    def chosen(self, factors: np.ndarray, states: np.ndarray, cardinality: int) -> "States":
+        from speech.speakers.kernels import States
+
+        numbers = np.array(states, np.int32, order="C")
+        return States(self._frames[factors], numbers, self._means[:cardinality], self._inverse_deviations[:cardinality])
+
+
+class _Scores(pgm.Potential):
+    def __init__(self, transforms: _Transforms, weights: np.ndarray) -> None:
+        self._transforms, self._weights = transforms, weights
+
+    def log_values(self, factors: np.ndarray, states: Sequence[np.ndarray]) -> np.ndarray:
+        from speech.speakers.feature_kernels import weighted_sums
+
+        chosen = self._transforms.chosen(factors, states[0], len(self._weights))
+        return weighted_sums(chosen, COMMON_SHARE, self._weights)

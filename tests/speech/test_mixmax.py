@@ -8,7 +8,7 @@ from scipy.stats import norm
 
 import pgm
 import speech
-from speech.speakers import kernels
+from speech.speakers import feature_kernels, kernels
 
 FRONT_END = speech.FrontEnd(16000, "hann", 1024, 256, 8000.0, 8000.0, -60.0)
 GAINS = np.array([0.0, -0.4])
@@ -253,7 +253,8 @@ def test_the_kernels_mean_the_same_uncompiled(speakers, monkeypatch):
         return [*messages, potential.log_values(np.arange(3), states), pgm.infer(g, weights=weights).marginal("a")]
 
     compiled = results()
-    for name, own in list(vars(kernels).items()):
-        monkeypatch.setattr(kernels, name, getattr(own, "py_func", own))
+    for module in (kernels, feature_kernels):
+        for name, own in list(vars(module).items()):
+            monkeypatch.setattr(module, name, getattr(own, "py_func", own))
     for plain, expected in zip(results(), compiled, strict=True):
         np.testing.assert_allclose(plain, expected, atol=1e-4)

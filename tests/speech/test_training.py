@@ -68,15 +68,34 @@ def test_the_default_dcrf_starts_as_the_factorial_hmm(voices, frames):
 
 def test_kernel_and_sigmoid_features_are_the_gaussians_pdf_and_cdf(voices, frames):
     (potential,), speaker = speech.state_features("trans", frames[:, :100], voices, np.array([0, 0.5]), 1), voices[1]
-    states = np.random.default_rng(0).integers(speaker.states, size=(len(frames), 5))
-    found = potential.features(np.arange(len(frames)), [states]).reshape(len(frames), 5, 2, -1)
+    rng, every, sizes = np.random.default_rng(0), np.arange(len(frames)), (speaker.states,)
+    states = rng.integers(speaker.states, size=(len(frames), 5))
     gaussians, y = (
         norm(speaker.means[states, :100] + 0.5, np.sqrt(speaker.variances[states, :100])),
         frames[:, None, :100],
     )
-    expected = np.stack([gaussians.pdf(y), gaussians.cdf(y) - 0.5], axis=2)
-    np.testing.assert_allclose(found[..., :100], expected - 0.75 * expected.mean(-1, keepdims=True), atol=2e-5)
-    assert not found[..., 100:].any()
+    plain = np.stack([gaussians.pdf(y), gaussians.cdf(y) - 0.5], axis=2)
+    expected = np.zeros((*states.shape, 2, speaker.means.shape[1]))
+    expected[..., :100] = plain - 0.75 * plain.mean(-1, keepdims=True)
+    expected = expected.reshape(*states.shape, -1)
+
+    weights = rng.normal(size=potential.weight_shape(sizes)) / 15
+    found = potential.bind(weights, sizes).log_values(every, [states])
+    np.testing.assert_allclose(found, (expected * weights[states]).sum(-1), atol=2e-5)
+
+    beliefs = rng.choice([-1, 1], states.shape) * 10 ** rng.uniform(-12, 0, states.shape)
+    gradient, summed = np.ones((2, *weights.shape))
+    potential.add_gradient(weights, pgm.FactorBeliefs(every, [states], sizes, beliefs), gradient)
+    np.add.at(summed, states, beliefs[..., None] * expected)
+    np.testing.assert_allclose(gradient, summed, atol=2e-5)
+
+
+def test_state_features_refuse_variables_that_are_not_their_talkers(voices, frames):
+    (potential,), states = speech.state_features("trans", frames, voices, np.zeros(2), 0), voices[0].states
+    for size, length in ((states + 1, len(frames)), (states, len(frames) + 1)):
+        g = pgm.FactorGraph()
+        with pytest.raises(pgm.ModelError, match="one talker's variables"):
+            g.factor(g.variable("a", size, shape=length), potential=potential)
 
 
 def test_a_rising_level_moves_only_c0(voices, frames):
