@@ -15,7 +15,7 @@ from pgm.learning.examples import CandidateFunction, Example, blaming
 from pgm.model.graph import FactorGraph
 from pgm.model.groups import FactorGroup
 from pgm.model.variables import Key, Variable
-from pgm.potentials.base import Indices, joint_positions
+from pgm.potentials.base import Floats, Indices, Potential, joint_positions
 from pgm.potentials.learned import Conditional, FactorBeliefs, Learned, Weights
 
 Method: TypeAlias = str | Engine | Callable[[FactorGraph], str | Engine]
@@ -32,6 +32,16 @@ class Inference(NamedTuple):
 
     def engine(self, graph: FactorGraph) -> str | Engine:
         return self.method(graph) if callable(self.method) else self.method
+
+
+class _Margin(Potential):
+    """Computed, since a batch that is kept would otherwise hold a number for every state of every variable."""
+
+    def __init__(self, labels: Indices, margin: float) -> None:
+        self._labels, self._margin = labels, margin
+
+    def log_values(self, factors: Indices, states: Sequence[Indices]) -> Floats:
+        return self._margin * (states[0] != self._labels[factors, None])
 
 
 class Batch:
@@ -64,8 +74,7 @@ class Batch:
         self.engine = inference.engine(graph.without())
         for name, own in labels.items() if inference.margin else ():
             known = np.flatnonzero(own >= 0)
-            wrong = np.arange(graph[name].cardinality) != own[known, None]
-            graph.factor(graph[name][known], log_table=inference.margin * wrong)
+            graph.factor(graph[name][known], potential=_Margin(own[known], inference.margin))
         self.labels = np.concatenate([np.empty(0, np.int32), *labels.values()])
         self._evidence: dict[Key, Any] = {
             graph[name][own >= 0]: graph[name].declaration.names_of(own[own >= 0]) for name, own in labels.items()

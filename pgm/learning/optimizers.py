@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from pgm.compiling.tiers import compiled
 from pgm.inference.settings import require, require_count
 from pgm.learning.checkpoint import Checkpoint
+from pgm.learning.kernels import Iterates, descend
 from pgm.learning.line_search import LineSearches
 from pgm.learning.objective import Objective, Record, Round
 from pgm.learning.parameters import Vector
@@ -146,7 +148,7 @@ class ASGD(Optimizer):
             (values, state), record = entry, Record(self.patience, start, None)
             record.restore(values, state.pop("kept"))
             done, loss = values["done"], values["loss"]
-        updates = math.ceil(total / self.batch_size)
+        updates, iterates = math.ceil(total / self.batch_size), Iterates(**state)
         with progress_bar(None, "Fitting", "updates", progress, total=self.epochs * updates) as bar:
             bar.update(done)
             while len(record.rounds) < self.epochs and not record.exhausted:
@@ -154,10 +156,9 @@ class ASGD(Optimizer):
                 order = np.random.default_rng([seed, epoch]).permutation(total)
                 for first in range((done - epoch * updates) * self.batch_size, total, self.batch_size):
                     numbers, done = order[first : first + self.batch_size].tolist(), done + 1
-                    loss += self._update(objective, state, numbers, epoch * total + first + len(numbers))
-                    state["mean"] += (state["vector"] - state["mean"]) / done
+                    loss += self._update(objective, iterates, numbers, epoch * total + first + len(numbers), done)
                     if done % updates == 0:
-                        mean = state["mean"]
+                        mean = iterates.mean
                         record.note(mean, Round(loss + objective.penalty(mean), objective.held_out_loss(mean)))
                         bar.set_postfix(loss=record.rounds[-1].loss, refresh=False)
                         loss = 0.0
@@ -168,15 +169,10 @@ class ASGD(Optimizer):
         stale: Reason = "patience" if objective.held_out is None else "held-out"
         return record, FitReport(record.rounds[-1].loss, len(record.rounds), stale if record.exhausted else "epochs")
 
-    def _update(self, objective: Objective, state: dict[str, Vector], numbers: list[int], seen: int) -> float:
-        vector, total = state["vector"], len(objective.training)
-        loss, gradient = objective.loss(vector, numbers)
-        step: Any = self.step / (1 + objective.l2 * seen * self.step / total) ** 0.75
-        if self.adaptive:
-            state["squares"] += gradient * gradient
-            step = step / (np.sqrt(state["squares"]) + 1)
-        gradient *= step
-        vector -= gradient
-        # These examples' share of the penalty, as a division, which no step can make overshoot.
-        vector /= 1 + step * (2 * objective.l2 * len(numbers) / total)
+    @compiled()
+    def _update(self, objective: Objective, iterates: Iterates, numbers: list[int], seen: int, done: int) -> float:
+        total = len(objective.training)
+        loss, gradient = objective.loss(iterates.vector, numbers)
+        step = self.step / (1 + objective.l2 * seen * self.step / total) ** 0.75
+        descend(iterates, gradient, step, 2 * objective.l2 * len(numbers) / total, done)  # their share of the penalty
         return loss

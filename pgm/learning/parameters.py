@@ -1,6 +1,6 @@
 """The weights that are being trained, as one vector."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -122,15 +122,29 @@ class Parameters:
                 weights[name] = entries.reshape(first.shape)
         return weights
 
-    def zeros(self) -> dict[str, Weights]:
-        """Room for a gradient."""
-        return {
-            name: type(own)((np.zeros(own.nnz), own.indices, own.indptr), own.shape)
+    def _zeros(self, name: str) -> Weights:
+        own = self._first[name]
+        return (
+            type(own)((np.zeros(own.nnz), own.indices, own.indptr), own.shape)
             if is_sparse(own)
             else np.zeros(own.shape)
-            for name, own in self._first.items()
-            if name in self.names
+        )
+
+    def zeros(self) -> dict[str, Weights]:
+        """Room for a gradient."""
+        return {name: self._zeros(name) for name in self.names}
+
+    def gradient(self, measure: Callable[[Mapping[str, Weights]], float]) -> tuple[float, Vector]:
+        """What `measure` returns, and as a vector what it adds to the zeros that it is given."""
+        vector = np.zeros(len(self.start))
+        apart = {name: self._zeros(name) for name in self.names if name in self._free or is_sparse(self._first[name])}
+        views = {
+            name: vector[self.span(name)].reshape(self._first[name].shape) for name in self.names if name not in apart
         }
+        value = measure(views | apart)
+        for name, array in apart.items():
+            vector[self.span(name)] = self._entries(name, array)
+        return value, vector
 
 
 def _has_sparse_features(potential: Learned) -> bool:

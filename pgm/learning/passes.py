@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,8 +12,8 @@ from pgm.compiling.tiers import compiled
 from pgm.learning.batch import Batch, Inference
 from pgm.learning.examples import Examples, blaming
 from pgm.learning.parameters import Catalogue, Parameters, Vector
+from pgm.learning.workers import Workers
 from pgm.potentials.learned import Weights
-from pgm.support import check_jobs
 
 Measure: TypeAlias = Callable[[Batch, Mapping[str, Weights], Mapping[str, Weights]], float]
 
@@ -36,9 +37,9 @@ class Passes:
     """Examples that have been checked. Batches add up in a fixed order, so `n_jobs` changes no result."""
 
     def __init__(self, examples: Examples, catalogue: Catalogue, inference: Inference, n_jobs: int) -> None:
-        check_jobs(n_jobs)
+        self._workers = Workers(n_jobs)
         self.dtype: np.dtype[Any] = np.dtype(inference.dtype)
-        self.examples, self._inference, self._n_jobs = examples, inference, n_jobs
+        self.examples, self._inference = examples, inference
         self.complete, self.labelled = True, False
         """Whether every variable has a label, and whether any has."""
         self.checksum = 0
@@ -76,17 +77,11 @@ class Passes:
         numbers: Iterable[int] | None = None,
     ) -> tuple[float, Vector]:
         """The sum of a measure over these examples or all, and, given `parameters`, that of its gradient."""
-        from joblib import Parallel, delayed
-
         batches: list[Any] = [
             self._kept_batch(own) if self.examples.kept and (numbers is None or len(own) == 1) else self._batch(own)
             for own in (self._whole if numbers is None else self.examples.batches(numbers))
         ]
-        if self._n_jobs == 1 or len(batches) == 1:
-            results = (_measure(measure, batch, weights, parameters) for batch in batches)
-        else:
-            workers = Parallel(self._n_jobs, prefer="threads", return_as="generator")
-            results = workers(delayed(_measure)(measure, batch, weights, parameters) for batch in batches)
+        results = self._workers.map(partial(_measure, measure, weights, parameters), batches)
         value, gradient = next(results)
         for own_value, own_gradient in results:
             value += own_value
@@ -96,8 +91,7 @@ class Passes:
 
 @compiled()  # here in the worker, which does not inherit the caller's context
 def _measure(
-    measure: Measure, batch: Batch | Callable[[], Batch], weights: Mapping[str, Weights], parameters: Parameters | None
+    measure: Measure, weights: Mapping[str, Weights], parameters: Parameters | None, batch: Batch | Callable[[], Batch]
 ) -> tuple[float, Vector]:
-    gradient = parameters.zeros() if parameters else {}
-    value = measure(batch if isinstance(batch, Batch) else batch(), weights, gradient)
-    return value, parameters.vector(gradient) if parameters else np.empty(0)
+    given = partial(measure, batch if isinstance(batch, Batch) else batch(), weights)
+    return parameters.gradient(given) if parameters else (given({}), np.empty(0))
