@@ -2,6 +2,7 @@
 
 from pgm.support.archives import read_archive, write_archive
 from pgm.support.drafts import FilePath, drafts_of, remove_abandoned_drafts, replacing
+from pgm.support.memory import usable_memory
 from pgm.support.outputs import check_free, check_spared
 from pgm.support.progress import progress_bar
 from pgm.support.threads import check_jobs, cores, in_threads, over_slices, serial_blas, threads_limited_to
@@ -21,5 +22,6 @@ __all__ = [
     "replacing",
     "serial_blas",
     "threads_limited_to",
+    "usable_memory",
     "write_archive",
 ]

@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 
 import pgm
-from pgm.support import FilePath, check_jobs, progress_bar
+from pgm.support import FilePath, check_jobs, progress_bar, usable_memory
 from speech.audio.recording import Audio
 from speech.errors import OptionError, choose, whole_number
 from speech.presets import PRESETS, Training, affordable
@@ -30,6 +30,7 @@ from speech.training.mixtures import LabelledSpeech, Mixtures
 from speech.training.trained import METHODS, TrainedModel, built_in_graph, couples
 
 MOST_MIXTURES = 1_000_000
+MOST_KEPT_BYTES = 2**30
 LBFGS_ITERATIONS = 50
 
 
@@ -119,7 +120,7 @@ def train(
         # The epochs are a budget, and using it up is no fault.
         with warnings.catch_warnings(action="ignore", category=pgm.ConvergenceWarning):
             crf.fit(
-                examples,
+                list(examples) if _worth_keeping(examples, features, candidates, training) else examples,
                 examples.labels(),
                 optimizer=optimizer,
                 held_out=(held_out, held_out.labels()) if len(held_out) else None,
@@ -135,6 +136,12 @@ def train(
             warnings.warn(message, pgm.ConvergenceWarning, stacklevel=2)
         model = replace(model, weights=crf.weights, history=crf.history, report=crf.report)
     return _calibrated(model, Mixtures(speakers, speech, min(training.mask_mixtures, count), (seed, 2)), progress)
+
+
+def _worth_keeping(examples: Mixtures, features: str | None, candidates: int | None, training: Training) -> bool:
+    """`pgm` keeps a list's graphs too, so they must hold little besides the frames."""
+    lean = features in ("trans", "mfcc") and candidates is None and not training.from_factorial_hmm
+    return lean and examples.most_bytes <= min(MOST_KEPT_BYTES, usable_memory() / 8)
 
 
 def _calibrated(model: TrainedModel, mixtures: Mixtures, progress: bool) -> TrainedModel:

@@ -44,6 +44,7 @@ class Mixtures(Sequence[np.ndarray]):
     ) -> None:
         self.speakers, self._speech, self._count, self._seed = speakers, speech, count, seed
         self._front_end, self._preset = speakers[0].front_end, PRESETS[speakers[0].preset]
+        self._longest = int(LONGEST_SECONDS * self._front_end.sample_rate / self._front_end.hop)
         self._ends = [np.cumsum([len(labels) for labels in own.labels]) for own in speech]
         self.features = self._front_end.features_below(min(speaker.bandwidth for speaker in speakers))
 
@@ -56,7 +57,7 @@ class Mixtures(Sequence[np.ndarray]):
         rng, spread = np.random.default_rng([*self._seed, number]), self._preset.training.level_spread_db
         chosen = [int(np.searchsorted(ends, rng.integers(ends[-1]), "right")) for ends in self._ends]
         sizes = [len(own.labels[utterance]) for own, utterance in zip(self._speech, chosen, strict=True)]
-        length = min(*sizes, int(LONGEST_SECONDS * self._front_end.sample_rate / self._front_end.hop))
+        length = min(*sizes, self._longest)
         stops_early = rng.integers(len(sizes)) if self._preset.silent_state and rng.random() < ALONE_SHARE else None
         starts = [
             size - rng.integers(length) if k == stops_early else rng.integers(size - length + 1)
@@ -81,7 +82,12 @@ class Mixtures(Sequence[np.ndarray]):
 
     def __getitem__(self, number: Any) -> Any:
         spectrum = self._front_end.transform(self._sources(number).sum(axis=0))
-        return self._front_end.features(spectrum)[:, : self.features]
+        return np.ascontiguousarray(self._front_end.features(spectrum)[:, : self.features])
+
+    @property
+    def most_bytes(self) -> int:
+        """What a list of them takes at most."""
+        return self._count * self._longest * self.features * np.dtype(np.float32).itemsize
 
     def shares(self, number: int) -> np.ndarray:
         """(K, T, F): the masks that take the mixture nearest to each source."""
