@@ -14,12 +14,13 @@ from pgm.formats.networkx_graphs import from_networkx, to_networkx
 from pgm.formats.pgmpy_models import from_pgmpy, to_pgmpy
 from pgm.inference.api import decode, infer, marginal_map, sample, sweeps
 from pgm.inference.bands import Bands
+from pgm.inference.cases.table import Cases
 from pgm.inference.coarse import coarse_to_fine
 from pgm.inference.engine import Beliefs, Decoded, Engine
+from pgm.inference.exact.cache import clear_plans
 from pgm.inference.exact.engine import Exact
 from pgm.inference.exact.enumeration import Enumeration
 from pgm.inference.exact.plan import plan
-from pgm.inference.exact.program import clear_plans
 from pgm.inference.exact.readable import ShaferShenoy
 from pgm.inference.exact.tracing import Trace, trace
 from pgm.inference.mean_field.engine import MeanField, StructuredMeanField
@@ -84,6 +85,7 @@ __all__ = [
     "BayesNet",
     "BeamPotential",
     "Beliefs",
+    "Cases",
     "Conditional",
     "ConvergenceWarning",
     "Decoded",

@@ -15,7 +15,7 @@ from numba.extending import get_cython_function_address, register_jitable
 from pgm.compiling import vectors  # noqa: F401 - it teaches numba the packs
 from pgm.compiling.caching import cached_cfunc, cached_jit
 from pgm.compiling.lowering import call_by_name, define
-from pgm.compiling.machine import Ints, Reals, multiply
+from pgm.compiling.machine import Doubles, Ints, Reals, multiply
 from pgm.compiling.parts import OPTIONS
 
 
@@ -68,7 +68,8 @@ def _symbol(function: Any, signature: Any) -> str:
 
 
 def _signature(function: Any, real: Any) -> Any:
-    known = {Ints: types.CPointer(types.int64), Reals: types.CPointer(real), int: types.int64, float: types.float64}
+    known = {Ints: types.CPointer(types.int64), Doubles: types.CPointer(types.float64), Reals: types.CPointer(real)}
+    known |= {int: types.int64, float: types.float64}
     known |= {bool: types.boolean, type(None): types.void, tuple[float, float]: types.UniTuple(types.float64, 2)}
 
     def typed(owner: Any) -> list[Any]:

@@ -12,6 +12,7 @@ from pgm.compiling.parts import REORDER, inlined
 
 Pointer: TypeAlias = Any
 Ints: TypeAlias = Annotated[Any, "a pointer to int64"]
+Doubles: TypeAlias = Annotated[Any, "a pointer to float64"]
 Reals: TypeAlias = Annotated[Any, "a pointer to the run's float type"]
 
 LIMITS = {4: (2.0**-63, 2.0**48, 2.0**-24), 8: (2.0**-511, 2.0**480, 2.0**-53)}  # by a float's bytes

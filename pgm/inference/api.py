@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -11,6 +12,10 @@ from numpy.typing import ArrayLike, DTypeLike
 from pgm.errors import ImpossibleEvidence, ModelError, listing
 from pgm.inference.advice import advising
 from pgm.inference.assignment import Assignment, Samples
+from pgm.inference.cases.assignments import Assignments, SamplesByCase
+from pgm.inference.cases.posteriors import Posteriors
+from pgm.inference.cases.query import Query
+from pgm.inference.cases.table import Table, is_table
 from pgm.inference.engine import Beliefs, Engine, generator
 from pgm.inference.exact.engine import Exact
 from pgm.inference.exact.enumeration import Enumeration
@@ -24,9 +29,11 @@ from pgm.inference.propagation.loopy import LoopyBP
 from pgm.inference.propagation.reweighted import TreeReweighted
 from pgm.inference.propagation.turbo import Turbo
 from pgm.inference.sampling.gibbs import Gibbs
-from pgm.model.snapshot import Model
+from pgm.model.snapshot import Model, snapshot_of
 from pgm.model.variables import Key, listed_keys
 from pgm.structure.junction import JunctionTree
+
+Evidence: TypeAlias = Mapping[Key, Any] | None
 
 METHODS: dict[str, type[Engine]] = {
     "exact": Exact,
@@ -41,9 +48,13 @@ METHODS: dict[str, type[Engine]] = {
 }
 
 
-def infer(
+@overload
+def infer(model: Model, evidence: Evidence = None, **options: Any) -> Posterior: ...
+@overload
+def infer(model: Model, evidence: Table, **options: Any) -> Posteriors: ...
+def infer(  # type: ignore[misc]
     model: Model,
-    evidence: Mapping[Key, Any] | None = None,
+    evidence: Evidence | Table = None,
     *,
     method: str | Engine = "exact",
     likelihood: Mapping[Key, ArrayLike] | None = None,
@@ -53,12 +64,13 @@ def infer(
     tree: JunctionTree | None = None,
     dtype: DTypeLike = np.float64,
     memory_limit: float | None = None,
-) -> Posterior:
+) -> Posterior | Posteriors:
     """Marginals and log Z given the evidence.
 
     Args:
         model: A `FactorGraph` or a `BayesNet`.
-        evidence: State names by variable, slice or name. Masked entries of an array are unobserved.
+        evidence: State names by variable, slice or name. Masked entries of an array are unobserved. Or a table
+            of such cases (see `Cases`), for which every result has a first axis.
         method: The name of a method, or an engine with its settings.
         likelihood: Soft evidence: (S,) or (*shape, S) weights that multiply a variable's states.
         candidates: The only states to consider, as (*shape, C) state names or a (*shape, S) mask. The work then
@@ -70,10 +82,15 @@ def infer(
         memory_limit: Bytes; by default half of what the machine, or its container, allows.
 
     Raises:
-        ImpossibleEvidence: The evidence has probability 0.
+        ImpossibleEvidence: The evidence has probability 0. In a table, such a case is only marked.
         TooLarge: The method would pass `memory_limit`.
     """
     engine = _engine(method, tree)
+    if is_table(evidence):
+        if start is not None:
+            raise ModelError("start= goes on from one case, and cannot be given with a table")
+        ask = partial(infer, model, method=engine)
+        return Posteriors(Query(ask, evidence, engine, likelihood, candidates, dtype, memory_limit, weights))
     conditioned = condition(model, evidence, likelihood, candidates, dtype, memory_limit, weights)
     advice = "Use {}." if start is None else "Leave out start=, and use {}."
     with _blaming_candidates(conditioned), advising(conditioned.problem, engine, "lbp", advice):
@@ -81,7 +98,7 @@ def infer(
 
 
 def sweeps(
-    model: Model, evidence: Mapping[Key, Any] | None = None, *, method: str | Engine = "lbp", **options: Any
+    model: Model, evidence: Evidence = None, *, method: str | Engine = "lbp", **options: Any
 ) -> Iterator[Posterior]:
     """The result after each sweep of an iterative method, the last being that of `infer`, whose options these are.
 
@@ -92,9 +109,7 @@ def sweeps(
     return _sweeps(model, evidence, engine, options)
 
 
-def _sweeps(
-    model: Model, evidence: Mapping[Key, Any] | None, engine: Iterative, options: dict[str, Any]
-) -> Iterator[Posterior]:
+def _sweeps(model: Model, evidence: Evidence, engine: Iterative, options: dict[str, Any]) -> Iterator[Posterior]:
     for made in range(1, engine.max_iterations + 1):
         posterior = infer(model, evidence, method=replace(engine, max_iterations=made, callback=None), **options)
         yield posterior
@@ -102,9 +117,13 @@ def _sweeps(
             return
 
 
-def decode(
+@overload
+def decode(model: Model, evidence: Evidence = None, **options: Any) -> Assignment: ...
+@overload
+def decode(model: Model, evidence: Table, **options: Any) -> Assignments: ...
+def decode(  # type: ignore[misc]
     model: Model,
-    evidence: Mapping[Key, Any] | None = None,
+    evidence: Evidence | Table = None,
     *,
     method: str | Engine = "exact",
     likelihood: Mapping[Key, ArrayLike] | None = None,
@@ -113,41 +132,57 @@ def decode(
     tree: JunctionTree | None = None,
     dtype: DTypeLike = np.float64,
     memory_limit: float | None = None,
-) -> Assignment:
+) -> Assignment | Assignments:
     """The likeliest joint assignment (MAP), which need not give any variable its likeliest state. See `infer`."""
     engine = _engine(method, tree)
+    if is_table(evidence):
+        ask = partial(decode, model, method=engine)
+        return Assignments(Query(ask, evidence, engine, likelihood, candidates, dtype, memory_limit, weights))
     conditioned = condition(model, evidence, likelihood, candidates, dtype, memory_limit, weights)
     with _blaming_candidates(conditioned), advising(conditioned.problem, engine, "lbp"):
         return Assignment(conditioned, engine.decode(conditioned.problem))
 
 
+@overload
 def marginal_map(
+    model: Model, variables: Key | Iterable[Key], evidence: Evidence = None, **options: Any
+) -> Assignment: ...
+@overload
+def marginal_map(model: Model, variables: Key | Iterable[Key], evidence: Table, **options: Any) -> Assignments: ...
+def marginal_map(  # type: ignore[misc]
     model: Model,
     variables: Key | Iterable[Key],
-    evidence: Mapping[Key, Any] | None = None,
+    evidence: Evidence | Table = None,
     *,
     likelihood: Mapping[Key, ArrayLike] | None = None,
     candidates: Mapping[Key, ArrayLike] | None = None,
     weights: Mapping[str, Any] | None = None,
     dtype: DTypeLike = np.float64,
     memory_limit: float | None = None,
-) -> Assignment:
+) -> Assignment | Assignments:
     """The likeliest joint state of `variables` with all others summed out, exactly. See `infer`.
 
     `log_score` is the log of that sum. The cost can far exceed `decode`'s, since summing first joins the variables.
     """
-    conditioned = condition(model, evidence, likelihood, candidates, dtype, memory_limit, weights)
-    snapshot = conditioned.problem.model
+    snapshot = snapshot_of(model)
     chosen = [snapshot[key] for key in listed_keys(variables)]
+    if is_table(evidence):
+        ask = partial(marginal_map, model, chosen)
+        return Assignments(Query(ask, evidence, Exact(), likelihood, candidates, dtype, memory_limit, weights), chosen)
+    conditioned = condition(model, evidence, likelihood, candidates, dtype, memory_limit, weights)
     advice = "Marginal MAP has no approximation. To decode all the variables jointly instead, use {}."
     with _blaming_candidates(conditioned), advising(conditioned.problem, None, "lbp", advice):
         return Assignment(conditioned, decode_marginally(conditioned.problem, snapshot.flat_ids(chosen)), chosen)
 
 
-def sample(
+@overload
+def sample(model: Model, count: int, evidence: Evidence = None, **options: Any) -> Samples: ...
+@overload
+def sample(model: Model, count: int, evidence: Table, **options: Any) -> SamplesByCase: ...
+def sample(  # type: ignore[misc]
     model: Model,
     count: int,
-    evidence: Mapping[Key, Any] | None = None,
+    evidence: Evidence | Table = None,
     *,
     seed: int | np.random.Generator | None = None,
     method: str | Engine = "exact",
@@ -157,11 +192,15 @@ def sample(
     tree: JunctionTree | None = None,
     dtype: DTypeLike = np.float64,
     memory_limit: float | None = None,
-) -> Samples:
+) -> Samples | SamplesByCase:
     """`count` joint samples from the posterior, independent under an exact method. See `infer`."""
     if not isinstance(count, int | np.integer) or count < 0:
         raise ModelError(f"expected a count of samples, got {count!r}")
     engine = _engine(method, tree)
+    if is_table(evidence):
+        ask = partial(sample, model, count, method=engine)
+        query = Query(ask, evidence, engine, likelihood, candidates, dtype, memory_limit, weights)
+        return SamplesByCase(query, int(count), generator(seed))
     conditioned = condition(model, evidence, likelihood, candidates, dtype, memory_limit, weights)
     problem = conditioned.problem
     each = 28.0 * len(problem.widths)

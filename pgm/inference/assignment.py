@@ -12,7 +12,7 @@ from pgm.model.variables import Key, Variable
 from pgm.potentials.base import Indices
 
 
-class _States(Mapping[Any, Any]):
+class States(Mapping[Any, Any]):
     """States by variable or name, in the variables' own state names. It can serve as evidence."""
 
     def __init__(self, conditioned: Conditioned, states: Indices, only: Sequence[Variable] | None = None) -> None:
@@ -40,6 +40,14 @@ class _States(Mapping[Any, Any]):
         """The states of a variable, or `default` if the model lacks it or it was summed out."""
         return self[key] if key in self else default  # noqa: SIM401
 
+    def numbers(self) -> Indices:
+        """Every variable's state as a position among all its states, in the order of the model's numbers."""
+        numbers = self._states.copy()
+        for name, states in self._candidates.items():
+            ids = self._model.ids(name).ravel()
+            numbers[..., ids] = states[np.arange(len(ids)), numbers[..., ids]]
+        return numbers
+
     def __iter__(self) -> Iterator[Key]:
         return iter(self._keys)
 
@@ -47,7 +55,7 @@ class _States(Mapping[Any, Any]):
         return len(self._keys)
 
 
-class Assignment(_States):
+class Assignment(States):
     """One state for each variable: `best[a]` has the shape of `a`."""
 
     def __init__(self, conditioned: Conditioned, decoded: Decoded, only: Sequence[Variable] | None = None) -> None:
@@ -66,7 +74,7 @@ class Assignment(_States):
         return f"<Assignment with log score {self.log_score:.6g}{state}: {dict(self)!r:.400}>"
 
 
-class Samples(_States):
+class Samples(States):
     """Joint samples: `samples[a]` is shaped (count, *a.shape)."""
 
     def __repr__(self) -> str:

@@ -16,7 +16,7 @@ from pgm.drawable import Drawable
 from pgm.errors import ModelError, TooLarge, listing
 from pgm.inference.advice import advising
 from pgm.inference.engine import Beliefs, Engine, LogZKind, normalised
-from pgm.inference.exact.run import Run
+from pgm.inference.exact.run import Solved
 from pgm.inference.problem.conditioning import Conditioned
 from pgm.inference.problem.values import FactorValues
 from pgm.inference.propagation.messages import Messages
@@ -168,7 +168,7 @@ class Posterior(Drawable):
     def _is_all(self, variable: Variable) -> bool:
         """Whether this array's marginals are just what `beliefs.variables()` makes afresh."""
         whole = variable is self._model.variables[variable.name]
-        return whole and isinstance(self.beliefs, Run) and not self.conditioned.candidates
+        return whole and isinstance(self.beliefs, Solved) and not self.conditioned.candidates
 
     def _assemble(
         self,

@@ -1,12 +1,13 @@
 """A Bayesian network's tables from a table of cases."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from pgm.errors import ImpossibleEvidence, ModelError, listing
+from pgm.errors import ImpossibleEvidence, ModelError
 from pgm.inference.api import infer
+from pgm.inference.cases.table import Cases, Column
 from pgm.learning.batch import Method
 from pgm.learning.em import TiedTables
 from pgm.model.bayesnet import BayesNet
@@ -28,17 +29,17 @@ def fit_network(
 ) -> BayesNet:
     """A network with the same structure and states, and tables estimated from `cases`.
 
-    `cases` is a dict of columns, a pandas DataFrame or a list of dicts, in state names. None, NaN, a masked entry or
+    `cases` is a dict of columns, a DataFrame or a list of dicts, in state names. None, NaN, a masked entry or
     an absent column is missing data, and calls for EM. A node with no states yet takes those in its column, sorted.
     Tables that `net` has are where EM starts, and their zeros stay. The `options` are those of `TiedTables.fit`.
     The result's `report` says how the fit ended, and a `ConvergenceWarning` tells if EM ran out of iterations.
     """
     if not isinstance(net, BayesNet):
         raise ModelError(f"expected a BayesNet, got {type(net).__name__}; for other models, use pgm.TiedTables")
-    columns = _columns(cases, net)
+    columns = _columns(Cases(cases), net)
     nodes = {name: _declaration(net, name, columns.get(name)) for name in net.nodes}
     states = {name: own.state_names or own.cardinality for name, own in nodes.items()}
-    numbers = {name: _numbers(nodes[name], column) for name, column in columns.items()}
+    numbers = {name: np.ma.masked_less(column.numbers(nodes[name]), 0) for name, column in columns.items()}
 
     def plate(rows: int) -> FactorGraph:
         g = FactorGraph()
@@ -64,51 +65,22 @@ def fit_network(
     return fitted
 
 
-def _columns(cases: Any, net: BayesNet) -> dict[str, list[Any]]:
-    """The nodes' columns, with None for whatever is missing."""
-    if hasattr(cases, "columns") and hasattr(cases, "notna"):
-        cases = dict(cases.items())
-    if isinstance(cases, Sequence) and all(isinstance(case, Mapping) for case in cases):
-        cases = {name: [case.get(name) for case in cases] for name in {name for case in cases for name in case}}
-    if not isinstance(cases, Mapping):
-        raise ModelError(f"expected a dict of columns, a DataFrame or a list of dicts, got {type(cases).__name__}")
-    # A misspelt column would otherwise make its node hidden without a word.
-    if (strays := [name for name in cases if name not in net]) and any(name not in cases for name in net.nodes):
-        absent = listing(repr(name) for name in net.nodes if name not in cases)
-        raise ModelError(
-            f"there is no column for {absent} and no node for {listing(map(repr, strays))}; rename or drop those"
-        )
-    columns = {name: _values(own) for name, own in cases.items() if name in net}
-    lengths = {len(own) if isinstance(own, list) else 0 for own in columns.values()}
-    if len(lengths) != 1 or 0 in lengths:
-        raise ModelError(
-            f"expected columns of one length, at least 1, got lengths {listing(sorted(lengths)) or 'none'}"
-        )
-    for name, own in columns.items():
-        if not all(issubclass(kind, Hashable) for kind in set(map(type, own))):
-            raise ModelError(f"expected one state for each case in the column {name!r}, got lists or arrays")
-    return {name: [value if value == value else None for value in own] for name, own in columns.items()}
+def _columns(cases: Cases, net: BayesNet) -> dict[str, Column]:
+    absent = [name for name in net.nodes if name not in cases.columns]
+    cases.check_strays([name for name in cases.columns if name not in net], absent, "node")
+    if not len(cases) or len(absent) == len(net.nodes):
+        raise ModelError("expected columns of one length, at least 1, got no case")
+    return {name: cases.column(name) for name in cases.columns if name in net}
 
 
-def _values(column: Any) -> Any:
-    if hasattr(column, "notna"):  # pandas has marks of its own for what is missing
-        column = np.ma.masked_array(column.to_numpy(object), ~np.asarray(column.notna()))
-    return np.ma.asarray(column, object).tolist()
-
-
-def _declaration(net: BayesNet, name: str, column: list[Any] | None) -> Declaration:
+def _declaration(net: BayesNet, name: str, column: Column | None) -> Declaration:
     if net.has_states(name):
         return net[name].declaration
-    if not (values := set(column or ()) - {None}):
+    if not (values := set(column.values if column else ()) - {None}):
         raise ModelError(f"node {name!r} is never observed, so give its states with net.variable")
     # pandas turns a column of whole numbers with gaps into floats.
     states = [int(value) if isinstance(value, float) and value.is_integer() else value for value in values]
     return Declaration.checked(name, sorted(states, key=lambda state: (isinstance(state, str), state)), ())
-
-
-def _numbers(node: Declaration, column: list[Any]) -> np.ma.MaskedArray:
-    known = {value: -1 if value is None else node.number_of(value) for value in set(column)}
-    return np.ma.masked_less([known[value] for value in column], 0)
 
 
 def _impossible_case(learner: TiedTables, numbers: Mapping[str, np.ma.MaskedArray], count: int) -> ImpossibleEvidence:

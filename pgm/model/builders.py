@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from pgm.errors import ModelError
 from pgm.model.graph import FactorGraph
+from pgm.model.scopes import running_total
 from pgm.model.variables import Variable
 from pgm.potentials.base import Potential
 
 Values: TypeAlias = ArrayLike | Potential
+Lengths: TypeAlias = int | Sequence[int] | NDArray[np.integer]
 
 
 def _shape(argument: str, table: ArrayLike, rank: int, axes: str) -> tuple[int, ...]:
@@ -33,17 +35,31 @@ def _add_group(g: FactorGraph, name: str, scope: Sequence[Variable], values: Val
         g.factor(*scope, table=values, name=name)
 
 
-def _add_chain(g: FactorGraph, name: str, length: int, start: ArrayLike, moves: Values) -> Variable:
-    x = g.variable(name, _shape("start", start, 1, "(S,)")[0], shape=length)
-    g.factor(x[:1], table=start, name=f"{name}.start")
-    _add_group(g, f"{name}.moves", (x[:-1], x[1:]), moves)
+def _ends(lengths: Lengths) -> NDArray[np.int64]:
+    counts = np.ravel(lengths)
+    if np.ndim(lengths) > 1 or (counts.size and (counts.dtype.kind not in "iu" or counts.min() < 0)):
+        raise ModelError(f"expected a length of at least 0, or a list of them, got {lengths!r:.80}")
+    return running_total(counts[counts > 0].astype(np.int64))
+
+
+def _add_chain(g: FactorGraph, name: str, lengths: Lengths, start: ArrayLike, moves: Values) -> Variable:
+    ends = _ends(lengths)
+    x = g.variable(name, _shape("start", start, 1, "(S,)")[0], shape=ends[-1])
+    g.factor(x[ends[:-1]], table=start, name=f"{name}.start")
+    if len(ends) > 2:
+        goes_on = np.ones(x.size, np.bool_)
+        goes_on[ends[1:] - 1] = False
+        _add_group(g, f"{name}.moves", (x[goes_on], x[1:][goes_on[:-1]]), moves)
+    else:
+        _add_group(g, f"{name}.moves", (x[:-1], x[1:]), moves)
     return x
 
 
-def chain(length: int, start: ArrayLike, moves: Values, name: str = "x") -> FactorGraph:
+def chain(length: Lengths, start: ArrayLike, moves: Values, name: str = "x") -> FactorGraph:
     """A Markov chain `x`, with the groups "x.start" and "x.moves".
 
-    `moves` is a (previous, next) table, tied or not, or a potential.
+    `moves` is a (previous, next) table, tied or not, or a potential. With a list as `length`, `x` is sequences of
+    those lengths, end to end and unlinked.
     """
     g = FactorGraph()
     _add_chain(g, name, length, start, moves)
@@ -51,9 +67,12 @@ def chain(length: int, start: ArrayLike, moves: Values, name: str = "x") -> Fact
 
 
 def hmm(
-    start: ArrayLike, moves: Values, log_likelihood: Values, name: str = "x", length: int | None = None
+    start: ArrayLike, moves: Values, log_likelihood: Values, name: str = "x", length: Lengths | None = None
 ) -> FactorGraph:
-    """A `chain` with the group "observations": log p(y_t | x_t), shaped (T, S), or a potential with `length` = T."""
+    """A `chain` with the group "observations": log p(y_t | x_t), shaped (T, S), or a potential with `length` = T.
+
+    For many sequences, put their frames end to end and give their lengths as `length`.
+    """
     return factorial_hmm([start], [moves], log_likelihood, [name], length)
 
 
@@ -62,7 +81,7 @@ def factorial_hmm(
     moves: Sequence[Values],
     log_likelihood: Values,
     names: Sequence[str] | None = None,
-    length: int | None = None,
+    length: Lengths | None = None,
 ) -> FactorGraph:
     """K chains, "x0", "x1" and so on unless named, coupled by the group "observations".
 

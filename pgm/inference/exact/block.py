@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from pgm.algebra.semirings import SUM, Semiring
 from pgm.errors import TooLarge
-from pgm.inference.exact.run import Run, checked_program
+from pgm.inference.exact.run import Solved
+from pgm.inference.exact.solving import solver
 from pgm.inference.problem.loading import Factors
 from pgm.inference.problem.problem import Group, Problem
 from pgm.inference.problem.values import FactorValues
@@ -48,11 +49,11 @@ class Block:
         places[variables] = np.arange(len(variables))
         self._problem = problem.with_groups(((places.take(own), values) for own, values in groups), variables)
         try:
-            self._program = checked_program(self._problem)
+            self._solve = solver(self._problem)
         except TooLarge as error:
             raise TooLarge(f"a block of {len(variables):,} variables is too large. Within it, {error}") from None
         self.first_input = len(fixed)
 
-    def solve(self, log_tables: Sequence[Floats], semiring: Semiring = SUM) -> Run:
+    def solve(self, log_tables: Sequence[Floats], semiring: Semiring = SUM) -> Solved:
         factors = Factors(self._problem.scopes, [*self._fixed, *map(FactorValues.of_logs, log_tables)])
-        return Run(replace(self._problem, factors=factors), self._program, semiring, repeated=True)
+        return self._solve(replace(self._problem, factors=factors), semiring, True)

@@ -8,7 +8,8 @@ from pgm.algebra.semirings import MAX, SUM, Semiring
 from pgm.inference.engine import Beliefs, Decoded, Engine
 from pgm.inference.exact.plan import order_on
 from pgm.inference.exact.pruning import Pruned
-from pgm.inference.exact.run import Run, checked_program
+from pgm.inference.exact.run import Solved
+from pgm.inference.exact.solving import solver
 from pgm.inference.problem.problem import Problem
 from pgm.potentials.base import Indices
 from pgm.structure.junction import JunctionTree
@@ -24,18 +25,22 @@ class Exact(Engine):
     tree: JunctionTree | None = None
     """A junction tree to follow, or None for the planner's own."""
 
-    def _run(self, problem: Problem, semiring: Semiring) -> Run:
+    def _run(self, problem: Problem, semiring: Semiring) -> Solved:
         order = None if self.tree is None else order_on(self.tree, problem.model, problem.observed >= 0)
-        return Run(problem, checked_program(problem, order), semiring)
+        return solver(problem, order)(problem, semiring, False)
 
-    def infer(self, problem: Problem, start: Beliefs | None) -> Run | Pruned:
+    def infer(self, problem: Problem, start: Beliefs | None) -> Solved | Pruned:
         """Exact marginals and log Z, without a network's barren nodes unless `tree` is given. `start` is ignored."""
-        return Pruned(problem) if problem.directed and self.tree is None else self._run(problem, SUM)
+        if problem.directed and self.tree is None:
+            return Pruned(problem)
+        run = self._run(problem, SUM)
+        run.log_z()  # impossible evidence is refused at once
+        return run
 
     def decode(self, problem: Problem) -> Decoded:
         """The likeliest joint assignment, by max-sum."""
         run = self._run(problem, MAX)
-        return Decoded(run.trace_back(np.zeros((1, len(problem.widths))))[0], run.log_z(), exact=True)
+        return Decoded(run.best_states(), run.log_z(), exact=True)
 
     def sample(self, problem: Problem, count: int, rng: np.random.Generator) -> Indices:
         """Independent draws from the posterior."""

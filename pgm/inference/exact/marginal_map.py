@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pgm.inference.engine import Decoded
 from pgm.inference.exact.engine import Exact
 from pgm.inference.exact.pruning import ancestry, without_barren
-from pgm.inference.exact.run import Run, checked_program
+from pgm.inference.exact.solving import solved
 from pgm.inference.problem.problem import Group, Problem
 from pgm.inference.problem.values import FactorValues
 from pgm.model.scopes import running_total
@@ -30,7 +30,7 @@ def decode_marginally(problem: Problem, chosen: Indices) -> Decoded:
     reduced = problem.with_groups(groups)
     states = Exact().decode(replace(reduced, observed=np.where(summed, np.int32(0), problem.observed))).states
     clamped = replace(problem, observed=np.where(summed, -1, states).astype(np.int32))
-    return Decoded(states, Run(clamped, checked_program(clamped)).log_z(), exact=True)
+    return Decoded(states, solved(clamped).log_z(), exact=True)
 
 
 def _select(problem: Problem, members: NDArray[np.int32], taken: NDArray[np.bool_]) -> list[Group]:
@@ -64,6 +64,6 @@ def _border_tables(problem: Problem, part_of: Indices, summed: NDArray[np.bool_]
         )
         constants.append((np.array(own, np.int32), FactorValues(Stored(np.zeros((1, *shape)), True), len(own), shape)))
     apart = problem.with_groups([*constants, *_select(problem, members, part_of >= 0)], originals)
-    run = Run(apart, checked_program(apart))
+    run = solved(apart)
     tables = (FactorValues.of_logs(run.whole(group, log_adjoints=True)) for group in range(len(constants)))
     return [(originals[own], table) for (own, _), table in zip(constants, tables, strict=True)]

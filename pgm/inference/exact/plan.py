@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pgm.errors import ModelError, TooLarge, byte_size, listing
-from pgm.inference.exact.program import Program, program_for
+from pgm.inference.exact.cache import plans_for
+from pgm.inference.exact.program import Program
 from pgm.inference.problem.conditioning import checked_dtype, checked_memory_limit
 from pgm.model.bayesnet import observed_in, outline_of
 from pgm.model.labels import Nodes
@@ -70,7 +71,7 @@ def plan(
     seen = np.zeros(snapshot.variable_count, np.bool_)
     seen[observed_in(model, snapshot, observed)] = True
     try:
-        program = program_for(scopes, seen, None if tree is None else order_on(tree, snapshot, seen))
+        program = plans_for(scopes, seen, None if tree is None else order_on(tree, snapshot, seen)).program
     except TooWide:
         try:
             program = Program(scopes, best_order(scopes, ~seen & (scopes.widths > 1), PRINTABLE_BITS))

@@ -1,26 +1,26 @@
-"""Programs: a graph's structure compiled to contractions, and cached."""
+"""Programs: a graph's structure compiled to contractions."""
 
 import math
-import threading
-from collections import OrderedDict
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pgm.compiling.packs import LANES
 from pgm.inference.exact.kernels.executor import Code, write_recipes
 from pgm.inference.exact.kernels.layout import lay_out
 from pgm.inference.exact.kernels.logsum import SCRATCH_TENSORS
 from pgm.inference.exact.kernels.planning import schedule
 from pgm.inference.problem.loading import shared_tables
 from pgm.model.scopes import Scopes
-from pgm.structure.order import RUNNABLE_BITS, best_order, rough_cost
+from pgm.structure.bundles import Sheaf, is_first
+from pgm.structure.order import RUNNABLE_BITS
 
 ONE_SEGMENT_BYTES = 2**28  # a run this small keeps every adjoint, so that each query is a look-up
 SEGMENT_BYTES = 2**24
 CHECKPOINT_BYTES = 2**31  # a run larger than this recomputes its values, if that halves its memory
-CACHED_PROGRAMS, CACHED_FACTORS = 2048, 4_000_000
+NO_LANES, NO_BUNDLES = np.empty(0, np.bool_), np.empty(0, np.int64)
 
 
 class Layout(NamedTuple):
@@ -35,21 +35,28 @@ class Layout(NamedTuple):
 
 
 class Program:
-    """The contractions that sum out the free variables, in the given order."""
+    """The contractions that sum out the free variables, in the given order.
 
-    def __init__(self, scopes: Scopes, order: NDArray[np.int64]) -> None:
-        self.order = order
+    Given which factors are `shared` by all lanes, every other tensor has lanes.
+    """
+
+    def __init__(self, scopes: Scopes, order: NDArray[np.int64], shared: NDArray[np.bool_] = NO_LANES) -> None:
+        self.order, self.laned, self.step_bundles = order, len(shared) > 0, NO_BUNDLES
         table_of = shared_tables(scopes, order)
         self.uses = np.bincount(table_of, minlength=len(table_of))
         """(factors,): how many factors read each one's table."""
         self.leaves = np.flatnonzero(self.uses)
+        graph = (scopes.starts, scopes.members, scopes.widths)
         capacity, fits = 8 * len(scopes.members) + 1024, False
         while not fits:
-            fits, self.schedule = schedule(scopes.starts, scopes.members, scopes.widths, order, table_of, capacity)
+            fits, self.schedule = schedule(*graph, order, table_of, shared, capacity)
             capacity *= 8
         self.step_count = len(self.schedule.steps)
         self.largest = float(self.schedule.sizes.max())
         """The entries of the largest tensor."""
+        if self.laned:
+            self.largest *= LANES
+            self.schedule.sizes[np.append(~shared, np.arange(1 + self.step_count) > 0)] *= LANES
         self.isolated = order[self.schedule.variable_sites[order] < 0]
         """Free variables that no factor has."""
         self.placed = np.flatnonzero(self.schedule.variable_sites >= 0)
@@ -62,8 +69,9 @@ class Program:
         if maximise not in self._codes:
             schedule = self.schedule
             loops = (schedule.loop_starts, schedule.loops)
-            starts, recipes = write_recipes(*loops, maximise)
-            self._codes[maximise] = Code(schedule.steps, len(self.uses) + 1, *loops, starts, recipes, maximise)
+            starts, recipes = write_recipes(*loops, maximise, self.laned)
+            lanes = (self.laned, self.step_bundles)
+            self._codes[maximise] = Code(schedule.steps, len(self.uses) + 1, *loops, starts, recipes, maximise, *lanes)
         return self._codes[maximise]
 
     def clique(self, step: int) -> NDArray[np.int32]:
@@ -89,9 +97,13 @@ class Program:
     def _bytes(self, arena_size: float, itemsize: int) -> float:
         return (arena_size + (SCRATCH_TENSORS + 1) * self.largest) * itemsize
 
+    def is_small(self, itemsize: int) -> bool:
+        """Whether it runs as one segment, where the memory limit allows."""
+        return self._bytes(self._entries, itemsize) <= ONE_SEGMENT_BYTES
+
     def layout(self, itemsize: int, memory_limit: float) -> Layout:
         """The fastest layout that suits the limit, or the smallest if none does."""
-        if self._bytes(self._entries, itemsize) <= min(ONE_SEGMENT_BYTES, memory_limit):
+        if self.is_small(itemsize) and self._bytes(self._entries, itemsize) <= memory_limit:
             return self._lay_out(math.inf, True)
         kept = self._lay_out(min(SEGMENT_BYTES, memory_limit / 16) / itemsize, True)
         fits = self._bytes(kept.arena_size, itemsize) <= memory_limit
@@ -108,32 +120,25 @@ class Program:
         return self._layouts[key]
 
 
-_cache: OrderedDict[tuple[Scopes, bytes, bytes | None], Program] = OrderedDict()
-_cached_factors = 0
-_cache_lock = threading.Lock()
+class Bundled:
+    """The program of a sheaf, with lanes, and where each of its tensors comes from."""
 
-
-def program_for(scopes: Scopes, observed: NDArray[np.bool_], order: NDArray[np.int64] | None = None) -> Program:
-    """The cached program for this structure and observed set. `order` may include observed variables."""
-    global _cached_factors
-    free = ~observed & (scopes.widths > 1)
-    key = (scopes, free.tobytes(), None if order is None else order.tobytes())
-    with _cache_lock:
-        if (program := _cache.pop(key, None)) is not None:
-            _cache[key] = program
-            return program
-    program = Program(scopes, best_order(scopes, free, RUNNABLE_BITS) if order is None else order[free[order]])
-    with _cache_lock:
-        _cached_factors += len(program.uses) * (_cache.setdefault(key, program) is program)
-        while len(_cache) > CACHED_PROGRAMS or (_cached_factors > CACHED_FACTORS and len(_cache) > 1):
-            _cached_factors -= len(_cache.popitem(last=False)[1].uses)
-    return program
-
-
-def clear_plans() -> None:
-    """Forget every cached plan."""
-    global _cached_factors
-    with _cache_lock:
-        _cache.clear()
-        rough_cost.cache_clear()
-        _cached_factors = 0
+    def __init__(self, sheaf: Sheaf) -> None:
+        scopes, bundles = sheaf.scopes, sheaf.variable_bundles
+        self.factors, self.variables, self.group_starts = sheaf.factors, sheaf.variables, scopes.group_starts
+        self.factor_bundles, self.components = sheaf.factor_bundles, sheaf.components
+        sliced = np.logical_or.reduceat(scopes.members == len(bundles), scopes.starts[:-1])
+        shared = scopes.tied[scopes.group_of] & ~sliced
+        self.program = program = Program(scopes, order := sheaf.order(), shared)
+        schedule = program.schedule
+        program.step_bundles = bundles[schedule.step_variables[schedule.variable_starts[:-1]]]
+        self.is_first = is_first(sheaf.components)
+        """(bundles, LANES): which lanes are no repeats."""
+        self.placed = int(self.is_first.sum(1)[bundles].sum())
+        """How many variables of the whole graph it has."""
+        self.uses = np.bincount(shared_tables(scopes, order), self.is_first.sum(1)[self.factor_bundles]).astype(
+            np.int64
+        )
+        """How many factors of the whole graph each table stands for."""
+        self.shared_leaves, self.laned_leaves = program.leaves[shared[program.leaves]], np.flatnonzero(~shared)
+        self.laned_factors = self.factors[self.laned_leaves]

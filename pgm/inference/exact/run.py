@@ -1,6 +1,7 @@
 """One run of a cached program on one problem's values."""
 
 import threading
+from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,13 +9,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgm.algebra.semirings import SUM, Semiring
+from pgm.compiling.packs import LANES
 from pgm.inference.engine import Beliefs, impossible, normalised
+from pgm.inference.exact.cache import plans_for
 from pgm.inference.exact.kernels.executor import LOG, Memory, backward, forward, forward_max
 from pgm.inference.exact.kernels.logsum import SCRATCH_TENSORS
-from pgm.inference.exact.kernels.queries import Sites, add_factor_beliefs, factor_beliefs, trace_back, variable_beliefs
+from pgm.inference.exact.kernels.queries import (
+    Draws,
+    Sites,
+    add_factor_beliefs,
+    factor_beliefs,
+    trace_back,
+    variable_beliefs,
+)
 from pgm.inference.exact.outer_products import add_outer_products
 from pgm.inference.exact.plan import too_large
-from pgm.inference.exact.program import Program, program_for
+from pgm.inference.exact.program import Layout, Program
 from pgm.inference.problem.kernels import Shelf
 from pgm.inference.problem.loading import cut_of
 from pgm.inference.problem.problem import Problem
@@ -23,13 +33,14 @@ from pgm.potentials.base import Floats, Indices
 from pgm.structure.order import TooWide
 
 CACHE_LINE = 64
+NO_MEMBERS = np.empty((0, LANES), np.int64)
 
 
 def checked_program(problem: Problem, order: NDArray[np.int64] | None = None) -> Program:
     """The problem's program, or TooLarge."""
     scopes, itemsize, limit = problem.scopes, problem.dtype.itemsize, problem.memory_limit
     try:
-        program = program_for(scopes, problem.observed >= 0, order)
+        program = plans_for(scopes, problem.observed >= 0, order).program
     except TooWide as wide:
         raise too_large(scopes, wide.clique, None, itemsize, limit, problem.label) from None
     if (needed := program.bytes_needed(itemsize, limit)) > limit:
@@ -45,35 +56,96 @@ def _aligned(size: int, dtype: np.dtype[np.floating]) -> Floats:
     return padded[-padded.ctypes.data % CACHE_LINE // dtype.itemsize :][:size]
 
 
-class Run(Beliefs):
-    """Runs forwards at once, and backwards when a query needs it.
+def new_memory(program: Program, layout: Layout, dtype: np.dtype[np.floating], maximise: bool, bundles: int) -> Memory:
+    # The constant 1, which is 0 in logs, is the tensor after the factors and the adjoint of every root.
+    largest, (one, one_peak) = int(program.largest), (0.0, LOG) if maximise else (1.0, 1.0)
+    memory = Memory(
+        _aligned(layout.arena_size, dtype),
+        layout.offsets,
+        np.empty(len(layout.offsets)),
+        layout.adjoint_offsets,
+        np.full(program.step_count, one_peak),
+        _aligned(SCRATCH_TENSORS * largest, dtype),
+        _aligned(largest, dtype),
+        np.zeros((1 + bundles, LANES)),
+    )
+    memory.arena[:LANES], memory.peaks[len(program.uses)] = one, one_peak
+    return memory
 
-    Under `MAX`, log Z is the best score and beliefs are max-marginals. `repeated` says that other runs will read
-    the same values, which are then worth keeping.
-    """
+
+class Solved(Beliefs):
+    """What the executor finds. Under `MAX`, log Z is the best score and beliefs are max-marginals."""
 
     exact = True
     log_z_kind = "exact"
 
+    @abstractmethod
+    def log_z(self) -> float: ...
+
+    @abstractmethod
+    def total(self, group: int) -> Floats: ...
+
+    @abstractmethod
+    def read(self, group: int, log_adjoints: bool) -> Iterator[tuple[Indices, Floats]]:
+        """A group's marginals in pieces with ascending rows, or its log adjoints, each up to a constant."""
+
+    @abstractmethod
+    def fill(self, draws: Draws) -> None:
+        """Choose the variables that some factor has."""
+
+    def factors(self, group: int, leave_out: bool) -> Iterator[tuple[Indices, Floats]]:
+        for rows, tables in self.read(group, leave_out):
+            yield rows, normalised(tables) if leave_out else tables
+
+    def whole(self, group: int, log_adjoints: bool) -> Floats:
+        """What `read` yields, as one array."""
+        values = self.problem.values[group]
+        tables = np.empty((values.count, *values.widths))
+        for rows, piece in self.read(group, log_adjoints):
+            if len(rows) == len(tables):
+                return piece.astype(np.float64, copy=False)
+            tables[rows] = piece
+        return tables
+
+    def blank_marginals(self, placed: int) -> Floats:
+        """Right for the variables that are observed or have no factor, given how many others there are."""
+        problem = self.problem
+        if placed == len(problem.widths):
+            return np.empty(problem.state_starts[-1], problem.dtype)
+        known = np.flatnonzero(problem.observed >= 0)
+        if placed + len(known) < len(problem.widths):
+            return problem.one_hot(problem.observed).astype(problem.dtype, copy=False)
+        marginals = np.zeros(problem.state_starts[-1], problem.dtype)
+        marginals[problem.state_starts[known] + problem.observed[known]] = 1
+        return marginals
+
+    def best_states(self) -> NDArray[np.int32]:
+        """(variables,), from a run that maximises."""
+        states = np.maximum(self.problem.observed, 0)
+        self.fill(Draws(states[None], np.empty((0, 0)), NO_MEMBERS))
+        return states
+
+    def trace_back(self, uniforms: NDArray[np.float64]) -> NDArray[np.int32]:
+        """One sample for each row of (N, variables) uniforms."""
+        problem = self.problem
+        states = np.where(problem.observed >= 0, problem.observed, uniforms * problem.widths).astype(np.int32)
+        self.fill(Draws(states, uniforms, NO_MEMBERS))
+        return states
+
+
+class Run(Solved):
+    """Runs forwards at once, and backwards when a query needs it.
+
+    `repeated` says that other runs will read the same values, which are then worth keeping.
+    """
+
     def __init__(self, problem: Problem, program: Program, semiring: Semiring = SUM, repeated: bool = False) -> None:
         super().__init__(problem)
-        dtype, tensors, largest = problem.dtype, len(program.schedule.sizes), int(program.largest)
         self._semiring, maximise = semiring, semiring.selects
         self._program, self._code, self._repeated = program, program.code(maximise), repeated
-        self._layout = layout = program.layout(dtype.itemsize, problem.memory_limit)
+        self._layout = layout = program.layout(problem.dtype.itemsize, problem.memory_limit)
         self._cut = cut_of(problem.scopes, problem.observed)
-        # The constant 1, which is 0 in logs, is the tensor after the factors and the adjoint of every root.
-        one, one_peak = (0.0, LOG) if maximise else (1.0, 1.0)
-        self._memory = Memory(
-            _aligned(layout.arena_size, dtype),
-            layout.offsets,
-            np.empty(tensors),
-            layout.adjoint_offsets,
-            np.full(program.step_count, one_peak),
-            _aligned(SCRATCH_TENSORS * largest, dtype),
-            np.empty(largest, dtype),
-        )
-        self._memory.arena[0], self._memory.peaks[len(program.uses)] = one, one_peak
+        self._memory = new_memory(program, layout, problem.dtype, maximise, 0)
         self._segment_count = len(layout.bounds) - 1
         self._values_of = self._adjoints_of = -1  # the segment that the shared area now holds
         self._lock = threading.Lock()  # queries share the scratch and the segments' area
@@ -90,7 +162,7 @@ class Run(Beliefs):
 
     def _load(self, factors: NDArray[np.int64], remember: bool) -> float:
         shelf = Shelf(*self._memory[:3], self._program.uses, self._code.maximise)
-        return self.problem.factors.load(factors, self._cut, shelf, remember)
+        return self.problem.factors.load(factors, factors, self._cut, shelf, remember)
 
     def _steps(self, segment: int) -> tuple[int, int]:
         return self._layout.bounds[segment], self._layout.bounds[segment + 1]
@@ -133,29 +205,18 @@ class Run(Beliefs):
         sites = Sites(schedule.variable_sites, schedule.variable_strides, self.problem.state_starts)
         variable_beliefs(self._code, self._memory, sites, variables, marginals)
 
-    def _blank_marginals(self) -> Floats:
-        problem = self.problem
-        if len(self._program.placed) == len(problem.widths):
-            return np.empty(problem.state_starts[-1], problem.dtype)
-        return problem.one_hot(problem.observed).astype(problem.dtype, copy=False)
-
     def log_z(self) -> float:
         return float(self._log_z)
 
     def variables(self) -> Floats:
-        marginals = self._blank_marginals()
+        marginals = self.blank_marginals(len(self._program.placed))
         for segment in reversed(range(self._segment_count)):
             with self._lock:
                 self._expand(segment)
                 self._collect(segment, marginals)
         return marginals
 
-    def factors(self, group: int, leave_out: bool) -> Iterator[tuple[Indices, Floats]]:
-        for rows, tables in self.read(group, leave_out):
-            yield rows, normalised(tables) if leave_out else tables
-
     def read(self, group: int, log_adjoints: bool) -> Iterator[tuple[Indices, Floats]]:
-        """A group's marginals in pieces, or its log adjoints, each up to a constant."""
         values, first = self.problem.values[group], self.problem.scopes.group_starts[group]
         sites = self._program.schedule.factor_sites
         for segment in reversed(range(self._segment_count)):
@@ -181,21 +242,8 @@ class Run(Beliefs):
                 add_factor_beliefs(self._code, self._memory, self._cut, rows + first, sites, total)
         return total.reshape(values.widths)
 
-    def whole(self, group: int, log_adjoints: bool) -> Floats:
-        """What `read` yields, as one array."""
-        values = self.problem.values[group]
-        tables = np.empty((values.count, *values.widths))
-        for rows, piece in self.read(group, log_adjoints):
-            if len(rows) == len(tables):
-                return piece.astype(np.float64, copy=False)
-            tables[rows] = piece
-        return tables
-
-    def trace_back(self, uniforms: NDArray[np.float64]) -> NDArray[np.int32]:
-        """One assignment per row of (N, variables) uniforms: the best if the run maximises, and a sample if not."""
-        problem, schedule = self.problem, self._program.schedule
-        states = np.where(problem.observed >= 0, problem.observed, uniforms * problem.widths).astype(np.int32)
+    def fill(self, draws: Draws) -> None:
         for segment in reversed(range(self._segment_count)):
-            self._recall(segment)
-            trace_back(self._code, self._memory, schedule, *self._steps(segment), uniforms, states)
-        return states
+            with self._lock:
+                self._recall(segment)
+                trace_back(self._code, self._memory, self._program.schedule, *self._steps(segment), draws)

@@ -9,7 +9,7 @@ import numpy as np
 from pgm.algebra.kernels import expect
 from pgm.inference.engine import Beliefs, normalised
 from pgm.inference.exact.block import Block
-from pgm.inference.exact.run import Run
+from pgm.inference.exact.run import Solved
 from pgm.inference.problem.problem import Problem
 from pgm.inference.problem.regrouping import Regrouping
 from pgm.inference.problem.values import FactorValues
@@ -112,7 +112,7 @@ class Factorised(Beliefs):
             np.flatnonzero(np.repeat(block_of == block, problem.widths)) for block in range(len(self._blocks))
         ]
         self._marginals = problem.one_hot(problem.observed)
-        self._runs: dict[int, Run] = {}
+        self._runs: dict[int, Solved] = {}
         self.bounds: list[float] = []
         """The lower bound on log Z after each sweep."""
 

@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pgm.algebra.lanes import book, level, level_logs
 from pgm.algebra.scaling import extent, in_range, rescale, settle_logs
 from pgm.compiling.machine import Pointer, at, copy, pointers, stack
+from pgm.compiling.packs import LANES
 from pgm.compiling.parts import inlined, inner
 from pgm.compiling.tiers import kernel
 
@@ -25,10 +27,11 @@ class Cut(NamedTuple):
 class Batch(NamedTuple):
     """Some factors' tables, as their potentials give them."""
 
-    factors: NDArray[np.integer]
+    tensors: NDArray[np.integer]  # where on the shelf they go
+    factors: NDArray[np.integer]  # one for each tensor, or one for each of its lanes
     values: NDArray[np.floating]
     starts: NDArray[np.integer]  # where each of `factors` begins in `values`
-    is_log: NDArray[np.bool_]
+    is_log: NDArray[np.bool_]  # (tensors,)
 
 
 class Shelf(NamedTuple):
@@ -70,13 +73,13 @@ def move_slice(cut: Cut, factor: int, table: Pointer, sliced: Pointer, move: int
             sliced[i] = table[position]
         else:
             table[position] = sliced[i] + (table[position] if move == ADD else 0)
-        for level in range(count):
-            counters[level] += 1
-            position += strides[level]
-            if counters[level] < lengths[level]:
+        for axis in range(count):
+            counters[axis] += 1
+            position += strides[axis]
+            if counters[axis] < lengths[axis]:
                 break
-            counters[level] = 0
-            position -= strides[level] * lengths[level]
+            counters[axis] = 0
+            position -= strides[axis] * lengths[axis]
 
 
 @inlined
@@ -85,34 +88,88 @@ def _copy_and_measure(source: Pointer, target: Pointer, count: int) -> tuple[flo
     return extent(source, count, 0.0)
 
 
+@inlined
+def _store(source: Pointer, target: Pointer, size: int, is_log: bool, as_logs: bool) -> tuple[float, float]:
+    """Returns the peak and the shift."""
+    if is_log:
+        return settle_logs(source, target, size, as_logs)
+    if size == 2:  # a constant count unrolls
+        low, high = _copy_and_measure(source, target, 2)
+    elif size == 4:
+        low, high = _copy_and_measure(source, target, 4)
+    else:
+        low, high = _copy_and_measure(source, target, size)
+    if in_range(target, size, low, high) and not as_logs:
+        return high, 0.0
+    return rescale(source, target, size, low, high, as_logs)
+
+
 @kernel
 def load(shelf: Shelf, batch: Batch, cut: Cut, room: NDArray[Any]) -> float:
     """Store the tables, and return what they add to log Z. `room` is scratch like the batch's values."""
     count, log_z = len(batch.factors), 0.0
     shelf, batch, cut = pointers(shelf), pointers(batch), pointers(cut)
     for i in range(count):
-        factor = batch.factors[i]
+        tensor, factor = batch.tensors[i], batch.factors[i]
         whole, size = table_sizes(cut, factor)
-        source, target = at(batch.values, batch.starts[i]), at(shelf.arena, shelf.offsets[factor])
+        source, target = at(batch.values, batch.starts[i]), at(shelf.arena, shelf.offsets[tensor])
         if size < whole:
             move_slice(cut, factor, source, at(room, 0), TAKE)
             source = at(room, 0)
-        if batch.is_log[i]:
-            peak, shift = settle_logs(source, target, size, shelf.as_logs)
-        else:
-            if size == 2:  # a constant count unrolls
-                low, high = _copy_and_measure(source, target, 2)
-            elif size == 4:
-                low, high = _copy_and_measure(source, target, 4)
-            else:
-                low, high = _copy_and_measure(source, target, size)
-            if in_range(target, size, low, high) and not shelf.as_logs:
-                peak, shift = high, 0.0
-            else:
-                peak, shift = rescale(source, target, size, low, high, shelf.as_logs)
-        shelf.peaks[factor] = peak
-        log_z += shift * shelf.uses[factor]
+        shelf.peaks[tensor], shift = _store(source, target, size, batch.is_log[i] != 0, shelf.as_logs)
+        log_z += shift * shelf.uses[tensor]
     return log_z
+
+
+@inlined
+def slice_start(cut: Cut, factor: int) -> int:
+    """Where in a factor's table the first entry that agrees with the evidence is."""
+    start = 0
+    for slot in range(cut.scope_starts[factor], cut.scope_starts[factor + 1]):
+        start = start * cut.widths[cut.scopes[slot]] + max(cut.observed[cut.scopes[slot]], 0)
+    return start
+
+
+@inlined
+def slice_cells(cut: Cut, factor: int, cells: Pointer) -> tuple[int, int]:
+    """Write how far past that each such entry is, which is the same in alike factors. Returns `table_sizes`."""
+    cells[0], whole, size = 0, 1, 1
+    for slot in range(cut.scope_starts[factor + 1] - 1, cut.scope_starts[factor] - 1, -1):
+        width = cut.widths[cut.scopes[slot]]
+        if cut.observed[cut.scopes[slot]] < 0:
+            for state in range(1, width):
+                for i in range(size):
+                    cells[state * size + i] = cells[i] + state * whole
+            size *= width
+        whole *= width
+    return whole, size
+
+
+class Ledgers(NamedTuple):
+    sums: NDArray[np.float64]  # (1 + bundles, LANES)
+    bundles: NDArray[np.int64]  # (tensors,)
+
+
+@kernel
+def load_lanes(shelf: Shelf, batch: Batch, cut: Cut, ledgers: Ledgers, room: NDArray[Any]) -> None:
+    """`load` for tables that are the lanes of one tensor. `room` is as long as any tensor."""
+    count, cells, gathered = len(batch.tensors), np.empty(len(room) // LANES, np.int64), at(room, 0)
+    shelf, batch, cut, ledgers = pointers(shelf), pointers(batch), pointers(cut), pointers(ledgers)
+    for i in range(count):
+        tensor, factors, starts = batch.tensors[i], at(batch.factors, LANES * i), at(batch.starts, LANES * i)
+        whole, size = slice_cells(cut, factors[0], at(cells, 0))
+        for lane in range(LANES):
+            source = at(batch.values, starts[lane] + (slice_start(cut, factors[lane]) if size < whole else 0))
+            for entry in range(size):
+                gathered[LANES * entry + lane] = source[at(cells, entry)[0]]
+        ledger, is_log = at(ledgers.sums, LANES * (1 + ledgers.bundles[tensor])), batch.is_log[i] != 0
+        if is_log:
+            level_logs(gathered, LANES * size, ledger)
+        elif size == 1:
+            level(gathered, LANES, ledger)
+        target = at(shelf.arena, shelf.offsets[tensor])
+        shelf.peaks[tensor], shift = _store(gathered, target, LANES * size, is_log, shelf.as_logs)
+        book(ledger, shift)
 
 
 @kernel

@@ -2,20 +2,33 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pgm.inference.problem.kernels import Batch, Cut, Shelf, load
-from pgm.inference.problem.values import FactorValues, chunks
-from pgm.model.scopes import Scopes, running_total
-from pgm.potentials.base import Floats, read_only
+from pgm.inference.problem.values import CHUNK_ENTRIES, FactorValues
+from pgm.model.scopes import Scopes
+from pgm.potentials.base import Floats, Indices, read_only
 
 PACKED_ENTRIES = 2**15  # tables up to this size are copied end to end, so that a network of many loads in one call
+PACKED_FACTORS = 2**11  # a group of more repays a call of its own
 
 
 def cut_of(scopes: Scopes, observed: NDArray[np.int32]) -> Cut:
     return Cut(scopes.starts, scopes.members, scopes.widths, observed)
+
+
+class Packed(NamedTuple):
+    """The small tables. That of factor f, in group g, starts at `bases[g] + f * strides[g]`."""
+
+    flat: Floats
+    bases: Indices
+    strides: Indices
+    is_log: NDArray[np.bool_]
+    apart: list[int]
+    """The groups that are left out."""
 
 
 class Factors:
@@ -25,50 +38,54 @@ class Factors:
         self.scopes, self.values = scopes, values
 
     @cached_property
-    def _apart(self) -> list[int]:
-        """The groups that are not packed."""
-        tables = (values.table for values in self.values)
-        return [group for group, table in enumerate(tables) if table is None or table.values.size > PACKED_ENTRIES]
+    def _packed(self) -> Packed:
+        tables: list[Floats] = [np.empty(0)]
+        apart, facts = [], []
+        for group, values in enumerate(self.values):
+            table, stride = values.table, 0 if values.tied else values.size
+            if table and values.count <= PACKED_FACTORS and values.count * stride + values.size <= PACKED_ENTRIES:
+                tables.append(
+                    table.values[table.rows(values.factors(np.arange(values.count)))] if stride else table.values
+                )
+                facts.append((tables[-1].size, stride, table.is_log))
+            else:
+                apart.append(group)
+                facts.append((0, 0, False))
+        sizes, strides, is_log = np.array(facts, np.int64).reshape(-1, 3).T
+        bases = sizes.cumsum() - sizes - self.scopes.group_starts[:-1] * strides
+        return Packed(read_only(np.concatenate(tables, None, dtype=np.float64)), bases, strides, is_log != 0, apart)
 
-    @cached_property
-    def _packed(self) -> tuple[Floats, NDArray[np.int64], NDArray[np.bool_]]:
-        """The small tables, where each factor's starts, and whether each group's holds logs."""
-        apart, scopes = set(self._apart), self.scopes
-        tables = [None if group in apart else values.table for group, values in enumerate(self.values)]
-        flat = np.concatenate([np.empty(0), *(table.values.ravel() for table in tables if table)], dtype=np.float64)
-        starts = running_total([table.values.size if table else 0 for table in tables])[scopes.group_of]
-        for group, (table, values) in enumerate(zip(tables, self.values, strict=True)):
-            if table and not table.tied:
-                rows = table.rows(values.factors(np.arange(values.count)))
-                starts[scopes.group_starts[group] : scopes.group_starts[group + 1]] += rows * values.size
-        return read_only(flat), starts, np.array([bool(table and table.is_log) for table in tables], bool)
+    def batches(self, tensors: Indices, factors: Indices, remember: bool) -> Iterator[Batch]:
+        """The tables of (tensors, lanes) factors, which come group by group."""
+        packed, leaders, group_starts = self._packed, factors[:, 0], self.scopes.group_starts
+        if packed.apart:
+            bounds, rest = np.searchsorted(leaders, group_starts).tolist(), np.ones(len(tensors), np.bool_)
+            for group in packed.apart:
+                rest[own := slice(bounds[group], bounds[group + 1])] = False
+                yield from self._batches_of(group, tensors[own], factors[own], remember)
+            tensors, factors = tensors[rest], factors.compress(rest, 0)
+        if len(tensors):
+            groups = group_starts.searchsorted(factors[:, 0], "right") - 1
+            starts = packed.bases[groups, None] + factors * packed.strides[groups, None]
+            yield Batch(tensors, factors.ravel(), packed.flat, starts.ravel(), packed.is_log[groups])
 
-    def _batches(self, factors: NDArray[np.int64], remember: bool) -> Iterator[Batch]:
-        packed, done = [], 0
-        for group in self._apart:
-            values, first = self.values[group], self.scopes.group_starts[group]
-            low, high = np.searchsorted(factors, (first, first + values.count))
-            packed.append(factors[done:low])
-            done = high
-            for rows in chunks(factors[low:high] - first, 1 if values.table or values.tied else values.size):
-                if values.table:
-                    tables, is_log, own = (
-                        values.table.values,
-                        values.table.is_log,
-                        values.table.rows(values.factors(rows)),
-                    )
-                else:
-                    (tables, is_log), own = values.entries(rows, remember), np.arange(len(rows)) * (not values.tied)
-                yield Batch(rows + first, read_only(tables.ravel()), own * values.size, np.full(len(rows), is_log))
-        rest = np.concatenate([*packed, factors[done:]]) if packed else factors
-        if len(rest):
-            flat, starts, logs = self._packed
-            yield Batch(rest, flat, starts[rest], logs[self.scopes.group_of[rest]])
+    def _batches_of(self, group: int, tensors: Indices, factors: Indices, remember: bool) -> Iterator[Batch]:
+        values, first = self.values[group], self.scopes.group_starts[group]
+        length = max(1, CHUNK_ENTRIES // (factors.shape[1] * (1 if values.table or values.tied else values.size)))
+        for start in range(0, len(tensors), length):
+            own, members = tensors[start : start + length], factors[start : start + length].ravel()
+            if table := values.table:
+                tables, is_log, rows = table.values, table.is_log, table.rows(values.factors(members - first))
+            else:
+                tables, is_log = values.entries(members - first, remember)
+                rows = np.arange(len(members)) * (not values.tied)
+            yield Batch(own, members, read_only(tables.ravel()), rows * values.size, np.full(len(own), is_log))
 
-    def load(self, factors: NDArray[np.int64], cut: Cut, shelf: Shelf, remember: bool) -> float:
-        """Store these factors' tables, and return what they add to log Z."""
+    def load(self, tensors: Indices, factors: Indices, cut: Cut, shelf: Shelf, remember: bool) -> float:
+        """Store these factors' tables as these tensors, and return what they add to log Z."""
+        batches = self.batches(tensors, factors[:, None], remember)
         # The room is untouched, and so free, unless there is evidence.
-        return sum(load(shelf, own, cut, np.empty_like(own.values)) for own in self._batches(factors, remember))
+        return sum(load(shelf, own, cut, np.empty_like(own.values)) for own in batches)
 
 
 def shared_tables(scopes: Scopes, free: NDArray[np.int64] | None = None) -> NDArray[np.int64]:

@@ -35,7 +35,8 @@ def whole_tables(problem: Problem, as_logs: bool) -> WholeTables:
     problem.require_memory(8.0 * starts[-1], "holding every factor's table")
     shelf = Shelf(np.empty(starts[-1]), starts[table_of], np.empty(len(uses)), uses, as_logs)
     cut = cut_of(problem.scopes, np.full(len(problem.widths), -1, np.int32))
-    shift = problem.factors.load(np.flatnonzero(uses), cut, shelf, remember=True)
+    leaves = np.flatnonzero(uses)
+    shift = problem.factors.load(leaves, leaves, cut, shelf, remember=True)
     return WholeTables(shelf.arena, shelf.offsets, shelf.peaks[table_of], shift)
 
 

@@ -12,7 +12,7 @@ from pgm.errors import ModelError
 from pgm.inference.engine import log_sums, normalised, summed
 from pgm.inference.exact.block import Block, among, by_width
 from pgm.inference.exact.kernels.executor import LOG
-from pgm.inference.exact.run import Run
+from pgm.inference.exact.run import Solved
 from pgm.inference.problem.problem import Problem
 from pgm.inference.problem.tables import whole_tables
 from pgm.inference.propagation.kernels.factors import Flow, Tables, send
@@ -172,16 +172,16 @@ class ExactBlock(Sender):
         super().__init__(problem, groups, np.concatenate(inputs).ravel(), semiring)
         self._block = Block(problem, members, problem.select(groups), inputs)
         self._counts = [len(scopes) for scopes in inputs]
-        self._queried: Run | None = None
+        self._queried: Solved | None = None
 
     def _inputs(self, flat: Floats) -> list[Floats]:
         pieces = np.split(flat, self.starts[np.cumsum(self._counts)[:-1]])
         return [piece.reshape(count, -1) for piece, count in zip(pieces, self._counts, strict=True)]
 
-    def _solve(self, cavities: Floats) -> Run:
+    def _solve(self, cavities: Floats) -> Solved:
         return self._block.solve(self._inputs(cavities), self.semiring)
 
-    def _settled(self, cavities: Floats) -> Run:
+    def _settled(self, cavities: Floats) -> Solved:
         """The queries after the last sweep share one run."""
         self._queried = self._queried or self._solve(cavities)
         return self._queried

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pgm.compiling.machine import Ints, Pointer, Reals, at, fill, larger, like, multiply, smaller, stack
+from pgm.compiling.packs import Pack, higher, pack, put, spread
 from pgm.compiling.parts import REORDER, inlined, linked
 from pgm.inference.exact.kernels.recipes import (
     C_SIZE,
@@ -16,6 +17,7 @@ from pgm.inference.exact.kernels.recipes import (
     OUTER_COUNT,
     OUTER_START,
     OVERWRITE,
+    PACKED,
     PANEL,
     TABLE,
     VECTOR,
@@ -175,10 +177,42 @@ def _panel_kernel(loops: Pointer, a: Pointer, b: Pointer, c: Pointer, overwrite:
 
 
 @inlined
-def _contract(recipe: Pointer, a: Pointer, b: Pointer, c: Pointer, maximise: bool) -> None:
-    kind, count, overwrite = recipe[KIND], recipe[OUTER_COUNT], recipe[OVERWRITE] != 0
+def _term(a: Pointer, a_has_lanes: bool, b: Pointer, b_has_lanes: bool, maximise: bool) -> Pack:
+    x, y = pack(a) if a_has_lanes else spread(a[0]), pack(b) if b_has_lanes else spread(b[0])
+    return x + y if maximise else x * y
+
+
+@inlined
+def _packs(kernel: Pointer, a: Pointer, i: bool, b: Pointer, j: bool, c: Pointer, add: bool, maximise: bool) -> None:
+    outputs, term_count = kernel[0], kernel[1]
+    terms = at(kernel, 2 + 3 * outputs)
+    for n in range(outputs):
+        output = at(kernel, 2 + 3 * n)
+        x, y, z = at(a, output[0]), at(b, output[1]), at(c, output[2])
+        result = _term(x, i, y, j, maximise)
+        for k in range(1, term_count):
+            term = _term(at(x, terms[2 * k]), i, at(y, terms[2 * k + 1]), j, maximise)
+            result = higher(result, term) if maximise else result + term
+        put(z, (higher(result, pack(z)) if maximise else result + pack(z)) if add else result)
+
+
+@inlined
+def _packed_kernel(kernel: Pointer, a: Pointer, b: Pointer, c: Pointer, overwrite: bool, maximise: bool) -> None:
+    i, j, tables = kernel[0] != 0, kernel[1] != 0, at(kernel, 2)
+    # The branches differ in which operands are known to be packs.
+    if i and j:
+        _packs(tables, a, True, b, True, c, not overwrite, maximise)
+    elif i:
+        _packs(tables, a, True, b, False, c, not overwrite, maximise)
+    else:
+        _packs(tables, a, False, b, j, c, not overwrite, maximise)
+
+
+@inlined
+def _contract(recipe: Pointer, a: Pointer, b: Pointer, c: Pointer, add: bool, maximise: bool) -> None:
+    kind, count, overwrite = recipe[KIND], recipe[OUTER_COUNT], recipe[OVERWRITE] != 0 and not add
     kernel, loops = at(recipe, HEADER), at(recipe, recipe[OUTER_START])
-    if not overwrite:
+    if not overwrite and not add:
         fill(c, recipe[C_SIZE], -np.inf if maximise else 0.0)
     counters = stack(64, np.int64)
     fill(counters, count, 0)
@@ -186,6 +220,8 @@ def _contract(recipe: Pointer, a: Pointer, b: Pointer, c: Pointer, maximise: boo
     while level >= 0:
         if kind == TABLE:
             table_kernel(kernel, a, b, c, overwrite, maximise)
+        elif kind == PACKED:
+            _packed_kernel(kernel, a, b, c, overwrite, maximise)
         elif kind == VECTOR:
             _vector_kernel(kernel, a, b, c, overwrite, maximise)
         elif kind == PANEL:
@@ -206,11 +242,12 @@ def _contract(recipe: Pointer, a: Pointer, b: Pointer, c: Pointer, maximise: boo
 
 
 @linked
-def sum_product(recipe: Ints, a: Reals, b: Reals, c: Reals) -> None:
-    _contract(recipe, a, b, c, False)
+def sum_product(recipe: Ints, a: Reals, b: Reals, c: Reals, add: bool) -> None:
+    """With `add`, the result is added to what c holds."""
+    _contract(recipe, a, b, c, add, False)
 
 
 @linked
 def max_sum(recipe: Ints, a: Reals, b: Reals, c: Reals) -> None:
     """The recipe must have been arranged without BLAS, or sum over nothing."""
-    _contract(recipe, a, b, c, True)
+    _contract(recipe, a, b, c, False, True)

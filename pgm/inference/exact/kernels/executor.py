@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pgm.algebra.lanes import book, level, level_logs
 from pgm.algebra.scaling import LOG, Tensor, extent, in_range, rescale, settle_logs
-from pgm.compiling.machine import Ints, Pointer, Reals, at, pointers, stack
+from pgm.compiling.machine import Doubles, Ints, Pointer, Reals, at, pointers, stack
+from pgm.compiling.packs import LANES
 from pgm.compiling.parts import inlined, inner, linked
 from pgm.compiling.tiers import kernel
 from pgm.inference.exact.kernels.contraction import max_sum, small_sum_product, sum_product
@@ -25,6 +27,7 @@ from pgm.inference.exact.kernels.recipes import (
     LOOP,
     LOOP_SPACE,
     OUTER_COUNT,
+    PACKED,
     RECIPE_SPACE,
     TABLE,
     arrange,
@@ -44,6 +47,8 @@ class Code(NamedTuple):
     recipe_starts: NDArray[np.int64]  # (templates, 3), by role
     recipes: NDArray[np.int64]
     maximise: bool
+    laned: bool
+    bundles: NDArray[np.int64]  # (steps,) in a program with lanes
 
 
 class Memory(NamedTuple):
@@ -56,29 +61,34 @@ class Memory(NamedTuple):
     adjoint_peaks: NDArray[np.float64]
     scratch: NDArray[np.floating]
     room: NDArray[np.floating]  # for one adjoint that is not kept
+    ledgers: NDArray[np.float64]  # (1 + bundles, LANES): the first is for shifts that do not count
 
 
 class _Template(NamedTuple):
     bounds: Ints  # its first loop and the next template's
     loops: Ints
     role: int
+    laned: bool
 
 
 @inner
 def loops_for(template: _Template, loops: Pointer) -> int:
     """Write a template's loops as the contraction of its role sees them, and return their number."""
-    bounds, all_loops, role = template
+    bounds, all_loops, role, laned = template
     a, b, c = (IN_A, IN_B, IN_C) if role == FORWARD else (IN_C, IN_B, IN_A) if role == LEFT else (IN_C, IN_A, IN_B)
     count = bounds[1] - bounds[0]
     for i in range(count):
         source, target = at(all_loops, (bounds[0] + i) * LOOP), at(loops, i * LOOP)
         target[0], target[1], target[2], target[3] = source[0], source[a], source[b], source[c]
+    if laned and loops[(count - 1) * LOOP + IN_C] == 0:  # a shared table's adjoint has lanes all the same
+        for i in range(count):
+            loops[i * LOOP + IN_C] = loops[i * LOOP + IN_C] * LANES + (i == count - 1)
     return count
 
 
 @kernel
 def write_recipes(
-    loop_starts: NDArray[np.int64], loops: NDArray[np.int64], maximise: bool
+    loop_starts: NDArray[np.int64], loops: NDArray[np.int64], maximise: bool, laned: bool
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The `recipe_starts` and `recipes` of a program's templates."""
     starts = np.empty((len(loop_starts) - 1, 3), np.int64)
@@ -86,9 +96,9 @@ def write_recipes(
     viewed, end = stack(LOOP_SPACE, np.int64), 0
     for template in range(len(starts)):
         for role in range(3):
-            count = loops_for(_Template(at(loop_starts, template), at(loops, 0), role), viewed)
+            count = loops_for(_Template(at(loop_starts, template), at(loops, 0), role, laned), viewed)
             starts[template, role] = end
-            end += arrange(viewed, count, not maximise, at(recipes, end))
+            end += arrange(viewed, count, not maximise, laned, at(recipes, end))
     return starts, recipes[:end].copy()
 
 
@@ -109,40 +119,57 @@ def recipe_of(code: Code, index: int, role: int) -> Pointer:
 
 
 @linked
-def _max_step(recipe: Ints, a: Reals, b: Reals, c: Reals) -> tuple[float, float]:
+def _max_step(recipe: Ints, a: Reals, b: Reals, c: Reals, ledger: Doubles) -> tuple[float, float]:
     max_sum(recipe, a, b, c)
-    return settle_logs(c, c, recipe[C_SIZE], True)
+    if recipe[KIND] != PACKED:
+        return settle_logs(c, c, recipe[C_SIZE], True)
+    level_logs(c, recipe[C_SIZE], ledger)
+    return LOG, 0.0
 
 
 @linked
-def _log_step(recipe: Ints, template: _Template, a: Tensor, b: Tensor, c: Reals, scratch: Reals) -> tuple[float, float]:
+def _log_step(
+    recipe: Ints, template: _Template, a: Tensor, b: Tensor, c: Reals, scratch: Reals, ledger: Doubles
+) -> tuple[float, float]:
     loops = stack(LOOP_SPACE, np.int64)
     log_sum_product(recipe, loops, loops_for(template, loops), a, b, c, scratch)
+    if template.laned:
+        level_logs(c, recipe[C_SIZE], ledger)
     return settle_logs(c, c, recipe[C_SIZE], False)
 
 
 @linked
-def _settled(c: Reals, size: int) -> tuple[float, float]:
+def _settled(c: Reals, size: int, laned: bool, ledger: Doubles) -> tuple[float, float]:
     low, high = extent(c, size, 0.0)
+    if laned and (size == LANES or not in_range(c, size, low, high)):
+        level(c, size, ledger)
+        low, high = extent(c, size, 0.0)
     return (high, 0.0) if in_range(c, size, low, high) else rescale(c, c, size, low, high, False)
 
 
 @inlined
-def _step(code: Code, index: int, role: int, a: Tensor, b: Tensor, c: Pointer, scratch: Pointer) -> tuple[float, float]:
-    """Contract a with b into c. Returns c's peak and shift."""
+def _step(
+    code: Code, index: int, role: int, a: Tensor, b: Tensor, c: Pointer, scratch: Pointer, ledger: Pointer
+) -> tuple[float, float]:
+    """Contract a with b into c. Returns c's peak and shift; what single lanes shift by goes in the ledger."""
     recipe = recipe_of(code, index, role)
     if a.peak == LOG or b.peak == LOG:
         if code.maximise:
-            return _max_step(recipe, a.values, b.values, c)
+            return _max_step(recipe, a.values, b.values, c, ledger)
         bounds = at(code.loop_starts, code.steps[3 * index + TEMPLATE])
-        return _log_step(recipe, _Template(bounds, code.loops, role), a, b, c, scratch)
+        return _log_step(recipe, _Template(bounds, code.loops, role, code.laned), a, b, c, scratch, ledger)
     if recipe[KIND] == TABLE and recipe[OUTER_COUNT] == 0:  # a call would cost more than the step
         low, high = small_sum_product(at(recipe, HEADER), a.values, b.values, c)
         if in_range(c, recipe[C_SIZE], low, high):
             return high, 0.0
     else:
-        sum_product(recipe, a.values, b.values, c)
-    return _settled(c, recipe[C_SIZE])
+        sum_product(recipe, a.values, b.values, c, False)
+    return _settled(c, recipe[C_SIZE], code.laned, ledger)
+
+
+@inlined
+def _ledger(code: Code, memory: Memory, index: int) -> Pointer:
+    return at(memory.ledgers, LANES * (1 + code.bundles[index]) if code.laned else 0)
 
 
 @inlined
@@ -153,11 +180,12 @@ def _operands(code: Code, memory: Memory, index: int) -> tuple[Tensor, Tensor, P
 
 @kernel
 def forward(code: Code, memory: Memory, first: int, last: int) -> float:
-    """Run steps `first` up to `last`, and return what they add to log Z."""
+    """Run steps `first` up to `last`, and return what they add to log Z. With lanes, the ledgers have that."""
     code, memory, log_z = pointers(code), pointers(memory), 0.0
     for index in range(first, last):
-        a, b, c = _operands(code, memory, index)
-        memory.peaks[code.first_result + index], shift = _step(code, index, FORWARD, a, b, c, memory.scratch)
+        (a, b, c), ledger = _operands(code, memory, index), _ledger(code, memory, index)
+        memory.peaks[code.first_result + index], shift = _step(code, index, FORWARD, a, b, c, memory.scratch, ledger)
+        book(ledger, shift)
         log_z += shift
     return log_z
 
@@ -169,7 +197,7 @@ def forward_max(code: Code, memory: Memory, first: int, last: int) -> float:
     for index in range(first, last):
         a, b, c = _operands(code, memory, index)
         memory.peaks[code.first_result + index], shift = _max_step(
-            recipe_of(code, index, FORWARD), a.values, b.values, c
+            recipe_of(code, index, FORWARD), a.values, b.values, c, _ledger(code, memory, index)
         )
         log_z += shift
     return log_z
@@ -179,7 +207,8 @@ def forward_max(code: Code, memory: Memory, first: int, last: int) -> float:
 def adjoint(code: Code, memory: Memory, index: int, side: int, target: Pointer) -> Tensor:
     """Write the adjoint of one operand of a step, up to a constant."""
     other = value_of(memory, code.steps[3 * index + 1 - side])
-    return Tensor(target, _step(code, index, side, adjoint_of(memory, index), other, target, memory.scratch)[0])
+    peak, _ = _step(code, index, side, adjoint_of(memory, index), other, target, memory.scratch, memory.ledgers)
+    return Tensor(target, peak)
 
 
 @kernel

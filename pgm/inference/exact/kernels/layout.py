@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from pgm.compiling.packs import LANES
 from pgm.compiling.parts import inlined
 from pgm.compiling.tiers import kernel
 
@@ -32,7 +33,7 @@ def lay_out(
     bounds, offsets = np.zeros(count + 2, np.int64), np.zeros(len(sizes), np.int64)
     adjoint_offsets, segment_of = np.zeros(count, np.int64), np.full(one, -1, np.int32)
     is_local, adjoint_is_local = np.zeros(len(sizes), np.bool_), np.zeros(count, np.bool_)
-    own, local, most_local, segment = 1, 0, 0, 0  # the constant 1, every root's adjoint, is at offset 0
+    own, local, most_local, segment = LANES, 0, 0, 0  # the constant 1, every root's adjoint, is at offset 0
     for index in range(count):
         if local > budget:
             segment, local = segment + 1, 0

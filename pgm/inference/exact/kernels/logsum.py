@@ -99,7 +99,7 @@ def _write_loop(loops: Pointer, i: int, length: int, in_a: int, in_b: int, in_c:
 @inner
 def _add(loops: Pointer, count: int, a: Pointer, b: Pointer, c: Pointer) -> None:
     recipe = stack(RECIPE_SPACE, np.int64)
-    arrange(loops, count, False, recipe)
+    arrange(loops, count, False, False, recipe)
     max_sum(recipe, a, b, c)
 
 
@@ -166,7 +166,7 @@ def log_sum_product(
         _scale_slices(loops, count, IN_B, b.values, b_room, b_shifts, b_strides)
         partner_peaks += ceiling if a.peak == LOG else a.peak
         b_linear, lift = b_room, lift + np.log(ceiling)
-    sum_product(recipe, a_linear, b_linear, c)
+    sum_product(recipe, a_linear, b_linear, c, False)
 
     kept, kept_count = stack(LOOP_SPACE, np.int64), 0
     for i in range(count):

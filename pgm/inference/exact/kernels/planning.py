@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgm.compiling.machine import Pointer, at, pointers
+from pgm.compiling.packs import LANES
 from pgm.compiling.parts import inlined, inner
 from pgm.compiling.tiers import kernel
 
@@ -45,6 +46,8 @@ class _Work(NamedTuple):
     keys: NDArray[np.float64]
     bucket: NDArray[np.int32]
     known: NDArray[np.int32]  # the templates, as a hash set
+    shared: NDArray[np.bool_]
+    laned: bool
 
 
 @inner
@@ -163,6 +166,18 @@ def _write_step(out: Schedule, work: _Work, index: int, operands: tuple[int, int
     return kept + summed
 
 
+@inner
+def _add_lanes(work: _Work, operands: tuple[int, int], loops: Pointer, count: int) -> None:
+    """Make each entry a pack, except in a shared table and the constant 1. The lanes are one more loop."""
+    last = at(loops, 4 * count)
+    last[0], last[3] = LANES, 1
+    for side in range(2):
+        last[1 + side] = operands[side] > work.one or (operands[side] < work.one and not work.shared[operands[side]])
+    for i in range(count):
+        for column in range(1, 4):
+            loops[4 * i + column] *= LANES if last[column] else 1
+
+
 @kernel
 def schedule(
     scope_starts: NDArray[np.int64],
@@ -170,11 +185,13 @@ def schedule(
     widths: NDArray[np.int32],
     order: NDArray[np.int64],
     table_of: NDArray[np.int64],
+    shared: NDArray[np.bool_],
     capacity: int,
 ) -> tuple[bool, Schedule]:
     """Bucket elimination in which each clique stays a list of factors, multiplied two at a time.
 
-    Variables missing from `order` are observed. `table_of` names the factor whose table each factor reads. The flag
+    Variables missing from `order` are observed. `table_of` names the factor whose table each factor reads. For a
+    program with lanes, `shared` says which factors have one table for all of them; otherwise it is empty. The flag
     is False, and the schedule unfinished, if the steps need more than `capacity` loops in all.
     """
     n, one = len(widths), len(table_of)
@@ -185,7 +202,7 @@ def schedule(
         np.empty(most + 1, np.int64),
         np.empty(len(scopes) + capacity, np.int32),
         np.zeros(most + 2, np.int64),
-        np.empty((capacity, 4), np.int64),
+        np.empty((capacity + most * (len(shared) > 0), 4), np.int64),
         np.ones(tensors),
         np.empty(most),
         np.full(one, -1),
@@ -206,6 +223,8 @@ def schedule(
         np.empty(tensors),
         np.empty(tensors, np.int32),
         np.zeros(2 ** int(np.log2(most + 1) + 2), np.int32),
+        shared,
+        len(shared) > 0,
     )
     steps, templates = _eliminate(out, work, scope_starts, scopes, order, table_of)
     fits, steps = steps >= 0, max(steps, 0)
@@ -237,7 +256,7 @@ def _eliminate(
         pointers(whole),
         pointers(notes),
         len(whole.sizes),
-        len(whole.loops),
+        len(whole.step_variables) - len(scopes),
         len(notes.known) - 1,
     )
     one, pool, sizes, spans, end = work.one, out.step_variables, out.sizes, work.spans, 0
@@ -269,6 +288,9 @@ def _eliminate(
                 return -1, 0
             loops, loop_starts = out.loops, out.loop_starts
             loop_count = _write_step(out, work, index, (left, right), at(loops, 4 * loop_starts[templates]))
+            if work.laned:
+                _add_lanes(work, (left, right), at(loops, 4 * loop_starts[templates]), loop_count)
+                loop_count += 1
             template = _template(loops, loop_count, loop_starts, templates, work.known, mask)
             templates += template == templates
             for side, operand in enumerate((left, right)):

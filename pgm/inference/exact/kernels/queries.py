@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgm.algebra.scaling import LOG, Tensor, as_logs, draw, exponentiate, take_logs
-from pgm.compiling.machine import Pointer, at, copy, fill, largest, like, limits, pointers, total
+from pgm.compiling.machine import Pointer, at, copy, fill, larger, largest, like, limits, pointers, stack, total
+from pgm.compiling.packs import LANES
 from pgm.compiling.parts import inlined, inner
 from pgm.compiling.tiers import kernel
 from pgm.inference.exact.kernels.executor import (
@@ -25,7 +26,7 @@ from pgm.inference.exact.kernels.executor import (
 )
 from pgm.inference.exact.kernels.logsum import log_terms
 from pgm.inference.exact.kernels.planning import Schedule
-from pgm.inference.exact.kernels.recipes import C_SIZE, IN_A, IN_B, LOOP
+from pgm.inference.exact.kernels.recipes import C_SIZE, IN_A, IN_B, IN_C, LENGTH, LOOP
 from pgm.inference.problem.kernels import ADD, PUT, Cut, move_slice, table_sizes
 
 
@@ -197,43 +198,62 @@ def _to_unit_peak(tensor: Tensor, count: int, scaled: Pointer) -> None:
         scaled[i] = (values[i] if values[i] >= least else zero) * scale
 
 
-@inner
-def _best(terms: Pointer, count: int) -> int:
-    high, term = largest(terms, count), 0
-    while terms[term] < high:
-        term += 1
-    return term
+@inlined
+def _best_term(summed: Pointer, count: int, a: Pointer, b: Pointer, terms: Pointer) -> int:
+    if count > 1:
+        size = log_terms(summed, count, Tensor(a, LOG), Tensor(b, LOG), terms)
+        high, best = largest(terms, size), 0
+        while terms[best] < high:
+            best += 1
+        return best
+    high, best, i, j = a[0] + b[0], 0, summed[IN_A], summed[IN_B]
+    for term in range(1, summed[LENGTH]):
+        value = a[term * i] + b[term * j]
+        best, high = term if value > high else best, larger(high, value)
+    return best
+
+
+class Draws(NamedTuple):
+    """Assignments, and the numbers with which they are drawn unless the program maximises."""
+
+    states: NDArray[np.int32]  # (assignments, variables)
+    uniforms: NDArray[np.float64]
+    members: NDArray[np.int64]  # (the program's variables, LANES), if it has lanes
 
 
 @kernel
-def trace_back(
-    code: Code,
-    memory: Memory,
-    schedule: Schedule,
-    first: int,
-    last: int,
-    uniforms: NDArray[np.float64],
-    states: NDArray[np.int32],
-) -> None:
-    """Choose the variables that steps `first` up to `last` sum out, given those of later steps, in each row of states.
-
-    A maximising program takes the best. Otherwise they are drawn with `uniforms`, which is shaped like `states`.
-    """
-    code, memory = pointers(code), pointers(memory)
+def trace_back(code: Code, memory: Memory, schedule: Schedule, first: int, last: int, draws: Draws) -> None:
+    """Choose the variables that steps `first` up to `last` sum out, given those of later steps."""
+    (rows, width), lanes = draws.states.shape, LANES if code.laned else 1
+    code, memory, schedule, draws = pointers(code), pointers(memory), pointers(schedule), pointers(draws)
+    ids = stack(64, np.int64)
     for index in range(last - 1, first - 1, -1):
-        left, right = value_of(memory, code.steps[3 * index + LEFT]), value_of(memory, code.steps[3 * index + RIGHT])
         template, terms = code.steps[3 * index + TEMPLATE], memory.scratch
         loops = at(code.loops, code.loop_starts[template] * LOOP)
-        variables = at(schedule.step_variables, schedule.variable_starts[index])
-        count, kept = code.loop_starts[template + 1] - code.loop_starts[template], 0
-        while kept < count and loops[kept * LOOP + LOOP - 1] != 0:
-            kept += 1
-        for row in range(len(states) if kept < count else 0):
-            a, b = left.values, right.values
-            for i in range(kept):
-                state = states[row, variables[i]]
-                a, b = at(a, state * loops[i * LOOP + IN_A]), at(b, state * loops[i * LOOP + IN_B])
-            size = log_terms(at(loops, kept * LOOP), count - kept, Tensor(a, left.peak), Tensor(b, right.peak), terms)
-            term = _best(terms, size) if code.maximise else draw(terms, size, uniforms[row, variables[kept]])
-            for i in range(count - 1, kept - 1, -1):
-                term, states[row, variables[i]] = divmod(term, loops[i * LOOP])
+        count = kept = code.loop_starts[template + 1] - code.loop_starts[template] - code.laned
+        while kept > 0 and loops[(kept - 1) * LOOP + IN_C] == 0:
+            kept -= 1
+        if kept == count:
+            continue
+        left, right = value_of(memory, code.steps[3 * index + LEFT]), value_of(memory, code.steps[3 * index + RIGHT])
+        variables, summed = at(schedule.step_variables, schedule.variable_starts[index]), at(loops, kept * LOOP)
+        for lane in range(lanes):
+            for i in range(count):
+                ids[i] = draws.members[LANES * variables[i] + lane] if code.laned else variables[i]
+            for row in range(rows):
+                states, a, b = at(draws.states, row * width), left.values, right.values
+                if lane:
+                    a, b = at(a, lane * loops[count * LOOP + IN_A]), at(b, lane * loops[count * LOOP + IN_B])
+                for i in range(kept):
+                    a, b = (
+                        at(a, states[ids[i]] * loops[i * LOOP + IN_A]),
+                        at(b, states[ids[i]] * loops[i * LOOP + IN_B]),
+                    )
+                if code.maximise:
+                    term = _best_term(summed, count - kept, a, b, terms)
+                else:
+                    size = log_terms(summed, count - kept, Tensor(a, left.peak), Tensor(b, right.peak), terms)
+                    term = draw(terms, size, draws.uniforms[row * width + ids[kept]])
+                for i in range(count - 1, kept, -1):
+                    term, states[ids[i]] = divmod(term, loops[i * LOOP])
+                states[ids[kept]] = term

@@ -14,9 +14,10 @@ LOOP_SPACE = 64 * LOOP  # every loop at least doubles the work, so no contractio
 
 # A recipe is this header, then the kernel's own integers, then the outer loops.
 KIND, C_SIZE, TERMS, OUTER_COUNT, OUTER_START, OVERWRITE, HEADER = range(7)
-TABLE, VECTOR, PANEL, MATRIX = range(4)
+TABLE, VECTOR, PANEL, MATRIX, PACKED = range(5)
 TABLE_PRODUCTS, TABLE_SIDE = 256, 64  # at most this many products in a table kernel; and outputs, or terms of each
-RECIPE_SPACE = HEADER + 2 + 5 * TABLE_SIDE + LOOP_SPACE
+PACKED_SIDE = 128  # a packed kernel is a table kernel whose entries are packs, after the lanes' strides in a and b
+RECIPE_SPACE = HEADER + 4 + 5 * PACKED_SIDE + LOOP_SPACE
 SHORTEST_VECTOR, THINNEST_MATRIX, SMALLEST_MATRIX_PRODUCT = 12, 4, 2048
 
 
@@ -120,7 +121,7 @@ def _take_panel(loops: Pointer, count: int) -> bool:
 
 
 @inner
-def _table_span(loops: Pointer, count: int) -> int:
+def _table_span(loops: Pointer, count: int, products: int, side: int) -> int:
     """How many of the innermost loops fit a table kernel."""
     outputs = terms = 1
     for taken in range(count):
@@ -129,7 +130,7 @@ def _table_span(loops: Pointer, count: int) -> int:
             terms *= loop[LENGTH]
         else:
             outputs *= loop[LENGTH]
-        if outputs * terms > TABLE_PRODUCTS or max(outputs, terms) > TABLE_SIDE:
+        if outputs * terms > products or max(outputs, terms) > side:
             return taken
     return count
 
@@ -150,14 +151,19 @@ def _tabulate(loops: Pointer, count: int, summed: bool, columns: int, rows: Poin
 
 
 @linked
-def arrange(loops: Ints, count: int, use_blas: bool, recipe: Ints) -> int:
-    """Write the recipe for these loops, which it reorders, and return its length."""
+def arrange(loops: Ints, count: int, use_blas: bool, laned: bool, recipe: Ints) -> int:
+    """Write the recipe for these loops, which it reorders, and return its length. Lanes are the last loop."""
     recipe[C_SIZE] = volume(loops, count, IN_C)
     recipe[TERMS] = volume(loops, count, LENGTH) // recipe[C_SIZE]
-    count = _sort_and_merge(loops, count)
-    kernel = at(recipe, HEADER)
-    contiguous, span = _longest(loops, count, 1), _table_span(loops, count)
-    if use_blas and _take_matrix(loops, count):
+    start = HEADER
+    if laned:
+        count, start = count - 1, HEADER + 2
+        copy(at(loops, count * LOOP + IN_A), at(recipe, HEADER), 2)
+    count, kernel = _sort_and_merge(loops, count), at(recipe, start)
+    contiguous, span = _longest(loops, count, 1), _table_span(loops, count, TABLE_PRODUCTS, TABLE_SIDE)
+    if laned:
+        recipe[KIND], span = PACKED, _table_span(loops, count, PACKED_SIDE**2, PACKED_SIDE)
+    elif use_blas and _take_matrix(loops, count):
         recipe[KIND], span = MATRIX, 3
     elif contiguous >= 0 and loops[contiguous * LOOP] >= SHORTEST_VECTOR:
         _move_to_end(loops, count, contiguous)
@@ -169,13 +175,13 @@ def arrange(loops: Ints, count: int, use_blas: bool, recipe: Ints) -> int:
         recipe[KIND] = TABLE
     outer = count - span
     taken = at(loops, outer * LOOP)
-    if recipe[KIND] == TABLE:
+    if recipe[KIND] == TABLE or laned:
         kernel[0] = _tabulate(taken, span, False, 3, at(kernel, 2))
         kernel[1] = _tabulate(taken, span, True, 2, at(kernel, 2 + 3 * kernel[0]))
-        start = HEADER + 2 + 3 * kernel[0] + 2 * kernel[1]
+        start += 2 + 3 * kernel[0] + 2 * kernel[1]
     else:
         copy(taken, kernel, span * LOOP)
-        start = HEADER + span * LOOP
+        start += span * LOOP
     copy(loops, at(recipe, start), outer * LOOP)
     recipe[OUTER_COUNT], recipe[OUTER_START] = outer, start
     recipe[OVERWRITE] = volume(loops, outer, IN_C) == volume(loops, outer, LENGTH)

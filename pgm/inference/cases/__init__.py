@@ -1,0 +1,1 @@
+"""One model under many cases of evidence."""

@@ -1,0 +1,76 @@
+"""A query on a table of cases, before it is known what will be asked of it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from copy import copy, deepcopy
+from functools import cached_property, partial
+from typing import Any
+
+from numpy.typing import ArrayLike, DTypeLike
+
+from pgm.errors import ImpossibleEvidence, TooLarge
+from pgm.inference.cases.plate import Plate
+from pgm.inference.cases.table import Cases, Observations, Table
+from pgm.inference.engine import Engine
+from pgm.inference.exact.engine import Exact
+from pgm.inference.problem.conditioning import condition
+from pgm.model.variables import Key
+from pgm.support.threads import cores, in_threads, serial_blas
+
+
+class Query:
+    """`ask` is the call for one case, with its model given first. The other arguments are its keywords."""
+
+    def __init__(
+        self,
+        ask: partial[Any],
+        table: Table,
+        engine: Engine,
+        likelihood: Mapping[Key, ArrayLike] | None,
+        candidates: Mapping[Key, ArrayLike] | None,
+        dtype: DTypeLike,
+        memory_limit: float | None,
+        weights: Mapping[str, Any] | None,
+    ) -> None:
+        model, *others = ask.args
+        self.problem = condition(model, None, likelihood, None, dtype, memory_limit, weights).problem
+        self.model, self.engine, self.restricted = self.problem.model, engine, bool(candidates)
+        # Answers come later, and must not see edits made in between.
+        given = deepcopy({"likelihood": likelihood, "candidates": candidates, "weights": weights})
+        self._ask = partial(ask.func, copy(model), *others, dtype=dtype, **ask.keywords, **given)
+        self.seen = Observations.of(Cases(table), self.model)
+        self.count = len(self.seen.states)
+        self.is_exact = engine == Exact() and not self.restricted
+
+    @cached_property
+    def plate(self) -> Plate | None:
+        """None if the cases go one by one."""
+        return Plate.planned(self.problem, self.seen) if self.is_exact else None
+
+    def one_by_one(self, read: Callable[[int, Any], None], **options: Callable[[int], Any]) -> None:
+        """Call `read` with each possible row and its answer. `options` give further keywords for a row."""
+
+        def visit(row: int, limit: float) -> None:
+            own = {name: option(row) for name, option in options.items()}
+            try:
+                read(row, self._ask(evidence=self.seen.evidence(self.model, row), memory_limit=limit, **own))
+            except ImpossibleEvidence:
+                return
+            except TooLarge as error:
+                raise TooLarge(f"case {row}: {error}") from None
+
+        def fits_beside_others(row: int) -> bool:
+            try:
+                visit(row, self.problem.memory_limit / cores())
+            except TooLarge:
+                return False
+            return True
+
+        left: Iterable[int] = range(self.count)
+        # Other engines and computed potentials may run their owners' code, which need not be safe in threads.
+        if self.is_exact and all(values.table for values in self.problem.values):
+            with serial_blas():
+                first = list(map(fits_beside_others, range(min(self.count, 1))))
+                done = first + (in_threads(fits_beside_others, range(1, self.count)) if all(first) else [])
+            left = (row for row in left if row >= len(done) or not done[row])
+        for row in left:
+            visit(row, self.problem.memory_limit)

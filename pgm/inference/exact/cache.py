@@ -1,0 +1,69 @@
+"""Programs, cached on a graph's structure and observed set."""
+
+import threading
+from collections import OrderedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgm.inference.exact.program import Bundled, Program
+from pgm.model.scopes import Scopes
+from pgm.structure.bundles import sheaves
+from pgm.structure.order import RUNNABLE_BITS, best_order, rough_cost
+
+CACHED_PROGRAMS, CACHED_FACTORS = 2048, 4_000_000
+SHEAF_STATES = 2**18  # a sheaf's tensors then take some megabytes, and stay in the processor's cache
+
+
+class Plans:
+    """The ways to run one structure, each made when it is first needed."""
+
+    def __init__(self, scopes: Scopes, free: NDArray[np.bool_], order: NDArray[np.int64] | None) -> None:
+        self.scopes, self.free, self._order = scopes, free, order
+        self._program: Program | None = None
+        self._bundled: list[Bundled] | None = None
+
+    @property
+    def program(self) -> Program:
+        """One program with no lanes."""
+        if self._program is None:
+            order = best_order(self.scopes, self.free, RUNNABLE_BITS) if self._order is None else self._order
+            self._program = Program(self.scopes, order)
+        return self._program
+
+    @property
+    def bundled(self) -> list[Bundled]:
+        """Programs with lanes that together cover the graph; none if too few of its components are alike."""
+        if self._bundled is None:
+            self._bundled = list(map(Bundled, sheaves(self.scopes, self.free, SHEAF_STATES)))
+        return self._bundled
+
+
+_cache: OrderedDict[tuple[Scopes, bytes, bytes | None], Plans] = OrderedDict()
+_cached_factors = 0
+_cache_lock = threading.Lock()
+
+
+def plans_for(scopes: Scopes, observed: NDArray[np.bool_], order: NDArray[np.int64] | None = None) -> Plans:
+    """`order` may include observed variables."""
+    global _cached_factors
+    free = ~observed & (scopes.widths > 1)
+    key = (scopes, np.packbits(free).tobytes(), None if order is None else order.tobytes())
+    with _cache_lock:
+        if (plans := _cache.get(key)) is not None:
+            _cache.move_to_end(key)
+            return plans
+        plans = _cache[key] = Plans(scopes, free, None if order is None else order[free[order]])
+        _cached_factors += scopes.group_starts[-1]
+        while len(_cache) > CACHED_PROGRAMS or (_cached_factors > CACHED_FACTORS and len(_cache) > 1):
+            _cached_factors -= _cache.popitem(last=False)[1].scopes.group_starts[-1]
+    return plans
+
+
+def clear_plans() -> None:
+    """Forget every cached plan."""
+    global _cached_factors
+    with _cache_lock:
+        _cache.clear()
+        rough_cost.cache_clear()
+        _cached_factors = 0
