@@ -35,6 +35,9 @@ def arguments() -> argparse.Namespace:
     ]:
         parser.add_argument(f"--{option}", type=int, default=usual, help=f"{meaning} (default %(default)s)")
     parser.add_argument("--states", type=int, nargs="+", default=[16, 128, 512])
+    parser.add_argument(
+        "--pairs", type=int, nargs="+", choices=range(3), help="0: the men; 1: the man and the woman; 2: the women"
+    )
     return parser.parse_args()
 
 
@@ -44,6 +47,8 @@ def main() -> None:
     if unknown := set(args.only or ()) - set(known):
         raise SystemExit(f"unknown experiment {min(unknown)!r}; choose from {', '.join(known)}")
     chosen = {name: known[name] for name in args.only or known}
+    if args.pairs:
+        chosen = {name: own._replace(pairs=tuple(args.pairs)) for name, own in chosen.items()}
     run, pairs = Run(args.work, args.mixtures, args.wer_mixtures), pairs_in(args.data, args.work)
     wanted = [(system, pairs[n]) for own in chosen.values() for system in own.systems.values() for n in own.pairs]
     unscored = {path: task for task in wanted if not (path := run.score_path(*task)).exists()}

@@ -93,6 +93,15 @@ def experiments(size: Namespace) -> dict[str, Experiment]:
             },
             "parameters",
         ),
+        "convergence": Experiment(
+            f"The CRFs after at most {size.passes} passes over {size.training:,} mixtures",
+            {
+                f"{states} states, {title}": crf(states, title.lower())
+                for states in trained
+                for title in ("DCRF", "JointCRF")
+            },
+            "parameters",
+        ),
         "optimisers": Experiment(
             f"L-BFGS against ASGD (5.2.3), step size and penalty (6.1.3); {small} states, the man and the woman",
             {

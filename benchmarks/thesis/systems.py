@@ -42,6 +42,9 @@ class Run:
         parts = [""] if "method" in fitting else [f"-{name}" for name in pair.names]
         return [self.path("models", pair, sorted(fitting.items()), f"{part}.npz") for part in parts] if fitting else []
 
+    def fit_path(self, fitting: dict[str, Any], pair: Pair) -> Path:
+        return self.model_paths(fitting, pair)[0].with_suffix(".json")
+
     def score_path(self, system: System, pair: Pair) -> Path:
         return self.path("scores", pair, (system, self.mixtures, self.wer_mixtures), ".json")
 
@@ -56,7 +59,12 @@ def fit(run: Run, fitting: dict[str, Any], pair: Pair) -> None:
             np.savez(file, bases=np.stack(list(map(baselines.nmf_bases, pair.training))))
     else:
         checkpoint = None if fitting["method"] == "fhmm-gmm" else paths[0].with_suffix(".checkpoint")
-        speech.train(pair.training, names=pair.names, checkpoint=checkpoint, n_jobs=1, **fitting).save(paths[0])
+        model = speech.train(pair.training, names=pair.names, checkpoint=checkpoint, n_jobs=1, **fitting)
+        if model.report:  # which a model's file does not keep
+            ending = {"reason": model.report.reason, "losses": [own.loss for own in model.history]}
+            with drafts_of([run.fit_path(fitting, pair)], True) as (file,):
+                file.write(json.dumps(ending).encode())
+        model.save(paths[0])
         if checkpoint:
             shutil.rmtree(checkpoint)
 

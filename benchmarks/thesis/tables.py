@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -21,8 +22,18 @@ def table(name: str, experiment: Experiment, run: Run, pairs: Sequence[Pair]) ->
         for title, system in experiment.systems.items()
     }
     rows = _by_ratio(results) if name == "ratios" else _by_system(results, experiment.extra)
+    if name == "convergence":
+        rows[0].append("Passes, what ended them, and the last one's change in the loss")
+        for row, system in zip(rows[1:], experiment.systems.values(), strict=True):
+            row.append("; ".join(_ending(run.fit_path(system.fitting, pairs[n])) for n in experiment.pairs))
     lines = [f"| {' | '.join(row)} |" for row in rows]
     return "\n".join([f"### {experiment.title}", "", lines[0], "|" + "---|" * len(rows[0]), *lines[1:], ""])
+
+
+def _ending(path: Path) -> str:
+    fit = json.loads(path.read_text())
+    losses = fit["losses"]
+    return f"{len(losses)}, {fit['reason']}" + (f", {losses[-1] / losses[-2] - 1:+.2%}" if len(losses) > 1 else "")
 
 
 def _mean(rows: list[dict[str, Any]], column: str) -> str:
