@@ -125,6 +125,11 @@ def _vector_kernel(loop: Pointer, a: Pointer, b: Pointer, c: Pointer, overwrite:
         _map(n, a, i, b, j, c, k, overwrite, maximise)
 
 
+@inlined(fastmath=REORDER)
+def _two(x: float, y: float, u: float, v: float, maximise: bool) -> float:
+    return _plus(_times(x, y, maximise), _times(u, v, maximise), maximise)
+
+
 @inlined
 def _panel(
     loops: Pointer,
@@ -139,30 +144,35 @@ def _panel(
 ) -> None:
     """Sum rows of a into c several at a time, which spares most loads and stores of c. b's stride is j: 0 or 1."""
     left, n = loops[LENGTH], loops[LOOP + LENGTH]
+    # Each j has its own loops. One that might read along b runs unvectorised wherever c lies just past b.
     while left > 1:
-        a1, b1 = at(a, a_step), at(b, b_step)
-        w, w1, taken = b[0], b1[0], 4 if left >= 4 else 2
-        if taken == 4:
-            a2, b2, a3, b3 = at(a1, a_step), at(b1, b_step), at(a1, 2 * a_step), at(b1, 2 * b_step)
-            w2, w3 = b2[0], b3[0]
-            for x in range(n):
-                first = _plus(
-                    _times(a[x], b[x] if j else w, maximise), _times(a1[x], b1[x] if j else w1, maximise), maximise
-                )
-                second = _plus(
-                    _times(a2[x], b2[x] if j else w2, maximise), _times(a3[x], b3[x] if j else w3, maximise), maximise
-                )
-                both = _plus(first, second, maximise)
-                c[x] = both if overwrite else _plus(c[x], both, maximise)
-        else:
+        a1, b1, taken = at(a, a_step), at(b, b_step), 4 if left >= 4 else 2
+        a2, b2, a3, b3 = at(a1, a_step), at(b1, b_step), at(a1, 2 * a_step), at(b1, 2 * b_step)
+        if taken == 4 and j:
             for x in range(n):
                 both = _plus(
-                    _times(a[x], b[x] if j else w, maximise), _times(a1[x], b1[x] if j else w1, maximise), maximise
+                    _two(a[x], b[x], a1[x], b1[x], maximise), _two(a2[x], b2[x], a3[x], b3[x], maximise), maximise
                 )
                 c[x] = both if overwrite else _plus(c[x], both, maximise)
+        elif taken == 4:
+            w, w1, w2, w3 = b[0], b1[0], b2[0], b3[0]
+            for x in range(n):
+                both = _plus(_two(a[x], w, a1[x], w1, maximise), _two(a2[x], w2, a3[x], w3, maximise), maximise)
+                c[x] = both if overwrite else _plus(c[x], both, maximise)
+        elif j:
+            for x in range(n):
+                both = _two(a[x], b[x], a1[x], b1[x], maximise)
+                c[x] = both if overwrite else _plus(c[x], both, maximise)
+        else:
+            w, w1 = b[0], b1[0]
+            for x in range(n):
+                both = _two(a[x], w, a1[x], w1, maximise)
+                c[x] = both if overwrite else _plus(c[x], both, maximise)
         a, b, left, overwrite = at(a, taken * a_step), at(b, taken * b_step), left - taken, False
-    if left:
-        _map(n, a, 1, b, j, c, 1, False, maximise)
+    if left and j:
+        _map(n, a, 1, b, 1, c, 1, False, maximise)
+    elif left:
+        _map(n, a, 1, b, 0, c, 1, False, maximise)
 
 
 @inlined
@@ -170,10 +180,7 @@ def _panel_kernel(loops: Pointer, a: Pointer, b: Pointer, c: Pointer, overwrite:
     a_step, b_step, i, j = loops[IN_A], loops[IN_B], loops[LOOP + IN_A], loops[LOOP + IN_B]
     if i < j:
         a, b, a_step, b_step, j = b, a, b_step, a_step, i
-    if j == 1:
-        _panel(loops, a, a_step, b, b_step, 1, c, overwrite, maximise)
-    else:
-        _panel(loops, a, a_step, b, b_step, 0, c, overwrite, maximise)
+    _panel(loops, a, a_step, b, b_step, j, c, overwrite, maximise)
 
 
 @inlined
