@@ -29,21 +29,17 @@ def add_outer_products(code: Code, memory: Memory, sites: NDArray[np.int64], tot
     is_outer = in_table.all() and ((in_vector != 0) != (in_result != 0)).all() and lengths.prod() == len(total)
     if not is_outer or memory.peaks[table] == LOG:
         return done
-    cells = _cells(lengths, in_result, in_table)[:, None] + _cells(lengths, in_vector, in_table)
-    matrix = memory.arena[memory.offsets[table] + cells] / memory.arena.dtype.type(memory.peaks[table])
-    rows, adjoints, vectors = outer_operands(code, memory, sites, model, *cells.shape)
+    # The table's axes are put in the order of the result's, and then of the vector's.
+    stored = np.argsort(-in_table)
+    shape, axes = lengths[stored], np.lexsort((-in_vector[stored], -in_result[stored]))
+    entries = memory.arena[memory.offsets[table] :][: len(total)] / memory.arena.dtype.type(memory.peaks[table])
+    matrix = entries.reshape(shape).transpose(axes).reshape(lengths[in_result != 0].prod(), -1)
+    rows, adjoints, vectors = outer_operands(code, memory, sites, model, *matrix.shape)
     sums = np.einsum("ij,ij->i", vectors @ matrix.T, adjoints)
     # The operands lost their entries below the floor, which only a marginal with so small a sum could miss.
     trusted = sums > np.finfo(sums.dtype).tiny ** 0.2
     adjoints *= np.divide(1, sums, out=np.zeros_like(sums), where=trusted)[:, None]
-    total[cells] += matrix * (adjoints.T @ vectors)
+    products = np.matmul(adjoints.T, vectors, out=np.empty_like(matrix))  # laid out alike, for the passes that follow
+    total.reshape(shape).transpose(axes)[...] += (matrix * products).reshape(shape[axes])
     done[rows[trusted]] = True
     return done
-
-
-def _cells(lengths: NDArray[np.int64], strides: NDArray[np.int64], in_table: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Where each entry of the tensor with these strides lies in the table."""
-    cells = np.zeros(1, np.int64)
-    for loop in np.argsort(-strides)[: np.count_nonzero(strides)]:
-        cells = (cells[:, None] + np.arange(lengths[loop]) * in_table[loop]).ravel()
-    return cells
