@@ -43,19 +43,20 @@ class _Reader(BlockReader):
         # Networks are full of repeated parts, as in time slices or pedigrees, so each distinct body is read once.
         declared: dict[str, tuple[tuple[str, ...], str]] = {}
         for block in blocks:
-            keyword, head, body, self.place, _ = block
-            if keyword == "variable":
-                name = self.unmasked([head.strip()])[0]
+            if block[0] == "variable":
+                _, head, body, self.place, _ = block
+                name = self.strings.get(name := head.strip(), name)
                 if (found := declared.get(body)) is None:
                     found = declared[body] = self._variable(block, name)
-                self.declare(name, *found)
+                self.declare(name, found[0], found[1])
         # All shapes come first: a `default` row makes a huge table out of a few bytes.
         families = [self._family(block) for block in blocks if block[0] == "probability"]
-        tables: dict[tuple[object, ...], Floats] = {}
+        tables: dict[object, Floats] = {}
+        rows, states_of = _Rows(), self.states.__getitem__
         for block, child, parents, shape in families:
-            states = tuple(map(self.states.__getitem__, parents))
+            states = tuple(map(states_of, parents))
             if (values := tables.get(key := (block[2], states, shape))) is None:
-                values = _regular_values(block[2], states, shape) if parents else None
+                values = rows.table(block[2], states, shape)
                 values = tables[key] = self._values(block, child, parents, shape) if values is None else values
             self.table(child, shape, values)
 
@@ -83,11 +84,11 @@ class _Reader(BlockReader):
         return tuple(states or ()), note
 
     def _family(self, block: Block) -> tuple[Block, str, list[str], Shape]:
-        self.place, head, known = block[3], block[1].strip(), self.states.__contains__
+        self.place, head = block[3], block[1].strip()
         family = self.unmasked(head[1:-1].replace("|", " ").replace(",", " ").split())
-        if not all(map(known, family)) and '"' not in head:
+        if not all(map(self.states.__contains__, family)) and '"' not in head:
             spaced = [name for name in map(str.strip, re.split("[|,]", head[1:-1])) if name]
-            family = spaced if all(map(known, spaced)) else family
+            family = spaced if all(name in self.states for name in spaced) else family
         if not (family and head[0] == "(" and head[-1] == ")"):
             raise FormatError(f"expected 'probability ( child | parents )', got {self.excerpt(head)}")
         child = family.pop(0)
@@ -136,32 +137,45 @@ class _Reader(BlockReader):
         return row
 
 
-def _regular_values(body: str, states: Sequence[Sequence[str]], shape: Shape) -> Floats | None:
-    """The table in one pass, if the body is nothing but all its rows, with the first or the last parent fastest."""
-    parts, width = body.replace(";", ")").split(")"), shape[-1]
-    count = len(parts) // 2
-    if count * width != math.prod(shape) or parts.pop().strip() or body.count(";") != count:
-        return None
-    labels = list(map(str.strip, parts[::2]))
-    opening = "( " if labels[0].startswith("( ") else "("
-    first_fastest = labels == _labels(opening, states, True)
-    if not first_fastest and labels != _labels(opening, states, False):
-        return None
-    words = " ; ".join(parts[1::2]).replace(",", " ").split()
-    if len(words) != count * (width + 1) - 1:
-        return None
-    del words[width :: width + 1]  # after a row of another length, a ";" stays and is no number
-    try:
-        values = np.array(words, np.float64)
-    except ValueError:
-        return None
-    if first_fastest and len(states) > 1:
-        return values.reshape(count, width).reshape(shape, order="F")
-    return values.reshape(shape)
+class _Rows:
+    """Reads a table in one pass, if its body is nothing but all its rows, with the first or the last parent fastest."""
+
+    def __init__(self) -> None:
+        self._orders: dict[object, tuple[list[str], str]] = {}
+
+    def table(self, body: str, states: tuple[tuple[str, ...], ...], shape: Shape) -> Floats | None:
+        parts = body.replace(";", ")").split(")") if states else body.replace("table ", ";", 1).split(";")
+        count, width = len(parts) // 2, shape[-1]
+        if count * width != math.prod(shape) or parts.pop().strip() or body.count(";") != count:
+            return None
+        if not (order := self._order(parts[::2], states)):
+            return None
+        words = " ; ".join(parts[1::2]).replace(",", " ").split()
+        if len(words) != count * (width + 1) - 1:
+            return None
+        del words[width :: width + 1]  # after a row of another length, a ";" stays and is no number
+        try:
+            values = np.fromiter(map(float, words), np.float64, len(words))
+        except ValueError:
+            return None
+        return values.reshape(shape) if order == "C" else values.reshape(count, width).reshape(shape, order="F")
+
+    def _order(self, labels: list[str], states: tuple[tuple[str, ...], ...]) -> str:
+        """The order in which these labels list the parents' states, as numpy names it; empty if it is neither."""
+        known, order = self._orders.get(states, (None, ""))
+        if labels != known:
+            found = list(map(str.strip, labels))
+            opening = "( " if found[0].startswith("( ") else "("
+            if len(states) > 1 and found == _labels(opening, states, first_fastest=True):
+                order = "F"
+            else:
+                order = "C" if found == (_labels(opening, states, first_fastest=False) if states else [""]) else ""
+            self._orders[states] = labels, order
+        return order
 
 
 def _labels(opening: str, states: Sequence[Sequence[str]], first_fastest: bool) -> list[str]:
-    labels = [opening + state for state in states[0]]
+    labels = list(map(opening.__add__, states[0]))
     for own in states[1:]:
         if first_fastest:
             labels = [f"{label}, {state}" for state in own for label in labels]

@@ -26,7 +26,7 @@ class BlockReader(NetworkReader):
 
     def __init__(self, text: str, strings_and_comments: re.Pattern[str] | None) -> None:
         super().__init__()
-        self._strings: dict[str, str] = {}
+        self.strings: dict[str, str] = {}
         self.text = strings_and_comments.sub(self._mask, text) if strings_and_comments else text
 
     def line_of(self, place: int) -> int:
@@ -76,10 +76,10 @@ class BlockReader(NetworkReader):
         self.place = place
 
     def unmasked(self, words: list[str]) -> list[str]:
-        return list(map(self._strings.get, words, words)) if self._strings else words
+        return list(map(self.strings.get, words, words)) if self.strings else words
 
     def excerpt(self, text: str) -> str:
-        return excerpt(re.sub(r'"\d+"', lambda token: f'"{self._strings.get(token[0], "")}"', text[:400]))
+        return excerpt(re.sub(r'"\d+"', lambda token: f'"{self.strings.get(token[0], "")}"', text[:400]))
 
     def _mask(self, match: re.Match[str]) -> str:
         found = match[0]
@@ -87,6 +87,6 @@ class BlockReader(NetworkReader):
             raise FormatError(f"this {found} is never closed", line_at(match.string, match.start()))
         token = ""
         if found[0] not in "/%":
-            token = f'"{len(self._strings)}"'
-            self._strings[token] = found[1:-1] if found[0] == '"' else found
+            token = f'"{len(self.strings)}"'
+            self.strings[token] = found[1:-1] if found[0] == '"' else found
         return f" {token} " + "\n" * found.count("\n") if "\n" in found else f" {token} "

@@ -95,7 +95,7 @@ def _parse(path: FilePath, parse: Callable[[bytes], _Parsed]) -> _Parsed:
 
 
 def _load(path: FilePath) -> bytes:
-    with open(os.fspath(path), "rb") as file:  # noqa: PTH123, as making a Path takes longer than reading a small file
+    with open(os.fspath(path), "rb") as file:  # noqa: PTH123, as a Path takes long to make
         stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
         try:
             # Asking for more than there is costs a map of fresh memory.

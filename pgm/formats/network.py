@@ -12,7 +12,7 @@ from pgm.formats.limits import MOST_AXES, MOST_ENTRIES, MOST_VARIABLES, check_li
 from pgm.formats.names import restored
 from pgm.formats.text import numbers
 from pgm.model.bayesnet import BayesNet, NodeError
-from pgm.model.variables import State
+from pgm.model.variables import Declaration, Variable
 from pgm.potentials.base import Floats
 
 Shape = tuple[int, ...]
@@ -26,12 +26,13 @@ class NetworkReader(ABC):
         """Where the part that is being read starts. An error gets its line from this."""
         self.states: dict[str, tuple[str, ...]] = {}
         self._true_names: dict[str, str] = {}  # of the variables that are written otherwise
-        self._true_states: dict[str, Sequence[State]] = {}
-        self._parents: dict[str, Sequence[str]] = {}
+        self._variables: dict[str, Variable] = {}  # by their true names
+        self._parents: dict[str, tuple[str, ...]] = {}
         self._tables: dict[str, Floats] = {}
         self._places: dict[str, int] = {}
         self._entry_places: dict[str, Callable[[int], int]] = {}
         self._parsed: dict[tuple[str, Shape], Floats] = {}
+        self._sound_states: set[tuple[str, ...]] = set()
         self._entries = 0
 
     @abstractmethod
@@ -59,10 +60,10 @@ class NetworkReader(ABC):
             raise FormatError(f"variable {self._true(name)!r} has no table", self.line_of(self._places[name]))
         parents, tables = self._parents, self._tables
         if self._true_names:
-            parents = {self._true(name): list(map(self._true, own)) for name, own in parents.items()}
+            parents = {self._true(name): tuple(map(self._true, own)) for name, own in parents.items()}
             tables = {self._true(name): table for name, table in tables.items()}
         try:
-            return BayesNet.from_tables(self._true_states, parents, tables)
+            return BayesNet._of(self._variables, parents, tables)
         except NodeError as error:
             raise FormatError(str(error), self.line_of(self._place_of(error))) from None
 
@@ -70,25 +71,37 @@ class NetworkReader(ABC):
         return self._true_names.get(written, written)
 
     def declare(self, written: str, states: Sequence[str], note: str = "") -> None:
+        if (states := tuple(states)) not in self._sound_states or not written.isascii():
+            self._check_states(written, states)
+        name, true_states = restored(written, states, note) if note else (written, states)
+        if written in self.states or name in self._variables:
+            raise FormatError(f"variable {written!r} is declared twice")
+        if len(self.states) >= MOST_VARIABLES:
+            check_limit(len(self.states) + 1, MOST_VARIABLES, "variables")
+        if note or not name:
+            try:
+                declaration = Declaration.checked(name, true_states, ())
+            except ModelError as error:
+                raise FormatError(str(error)) from None
+            if name != written:
+                self._true_names[written] = name
+        else:
+            declaration = Declaration(name, (), len(states), states)
+        self.states[written], self._variables[name], self._places[written] = states, Variable(declaration), self.place
+
+    def _check_states(self, written: str, states: tuple[str, ...]) -> None:
         if not (text := written + "".join(states)).isascii() and any("\udc80" <= char <= "\udcff" for char in text):
             raise FormatError(f"the name or a state of {written!r} is not UTF-8; save the file as UTF-8 text")
         if not states:
             raise FormatError(f"variable {written!r} has no states")
         if len(set(states)) < len(states):
             raise FormatError(f"variable {written!r} has a state twice: {listing(map(repr, states))}")
-        name, true_states = restored(written, states, note) if note else (written, states)
-        if written in self.states or name in self._true_states:
-            raise FormatError(f"variable {written!r} is declared twice")
-        if len(self.states) >= MOST_VARIABLES:
-            check_limit(len(self.states) + 1, MOST_VARIABLES, "variables")
-        if name != written:
-            self._true_names[written] = name
-        self.states[written], self._true_states[name], self._places[written] = tuple(states), true_states, self.place
+        self._sound_states.add(states)
 
     def family(self, child: str, parents: Sequence[str]) -> Shape:
         """Set a node's parents. Returns the shape of its table, once that is known to be within the limits."""
         try:
-            shape = tuple([len(self.states[member]) for member in (*parents, child)])
+            shape = (*map(len, map(self.states.__getitem__, parents)), len(self.states[child]))
         except KeyError as missing:
             raise FormatError(f"variable {missing.args[0]!r} is not declared") from None
         if child in self._parents:
@@ -97,7 +110,7 @@ class NetworkReader(ABC):
         if len(shape) > MOST_AXES or self._entries > MOST_ENTRIES:
             check_limit(len(shape), MOST_AXES, "variables in one table")
             check_limit(self._entries, MOST_ENTRIES, "table entries")
-        self._parents[child], self._places[child] = parents, self.place
+        self._parents[child], self._places[child] = tuple(parents), self.place
         return shape
 
     @staticmethod

@@ -55,8 +55,8 @@ class BayesNet(Drawable):
         if structure != "":
             for stops, arrows in paths_in(structure, "->|<-|→|←", "A -> C <- B"):
                 self._add_path(stops, arrows)
-            _refuse_cycles(self._parents)
-        self._observed = dict.fromkeys([self[key].name for key in split_names(observed)])
+            self._finish_arrows()
+        self._observed = dict.fromkeys(map(self._name, split_names(observed)))
 
     @classmethod
     def from_tables(
@@ -75,11 +75,27 @@ class BayesNet(Drawable):
                 net._parents[net._name(name)] = net._distinct_nodes(name, own_parents)
         except ModelError as error:
             raise NodeError(str(error), name) from None
-        _refuse_cycles(net._parents)
-        net._mentioned.update(*net._parents.values())
-        if tables:
-            net._set_tables(tables)
+        net._finish_arrows()
+        net._set_tables(dict(net._shaped(*own) for own in tables.items()))
         return net
+
+    @classmethod
+    def _of(
+        cls, variables: dict[str, Variable], parents: dict[str, tuple[str, ...]], tables: dict[str, np.ndarray]
+    ) -> "BayesNet":
+        """`from_tables` for a reader, which has seen to the states, and to the names and shapes of the families."""
+        net = cls()
+        net._variables, net._parents, net._settled = variables, dict.fromkeys(variables, ()) | parents, set(variables)
+        for name, own in parents.items():
+            if len(own) > 1 and len(set(own)) < len(own):
+                net._distinct_nodes(name, own)
+        net._finish_arrows()
+        net._set_tables(tables)
+        return net
+
+    def _finish_arrows(self) -> None:
+        self._mentioned.update(*self._parents.values())
+        _refuse_cycles(self._parents)
 
     def _add_path(self, stops: list[list[str]], arrows: list[str]) -> None:
         for name in (name for stop in stops for name in stop):
@@ -88,7 +104,6 @@ class BayesNet(Drawable):
             self._add_node(name)
         for left, arrow, right in zip(stops, arrows, stops[1:], strict=False):
             parents, children = (left, right) if arrow in ("->", "→") else (right, left)
-            self._mentioned.update(parents)
             for child in children:
                 self._parents[child] = tuple(dict.fromkeys((*self._parents[child], *parents)))
 
@@ -116,7 +131,7 @@ class BayesNet(Drawable):
     def _distinct_nodes(self, name: str, parents: Iterable[Key]) -> tuple[str, ...]:
         names = tuple(map(self._name, listed_keys(parents)))
         if len(set(names)) < len(names):
-            raise ModelError(f"node {name!r}: expected distinct parents, got {listing(names)}")
+            raise NodeError(f"node {name!r}: expected distinct parents, got {listing(names)}", name)
         return names
 
     def _checked_parents(self, name: str, parents: Iterable[Key]) -> tuple[str, ...]:
@@ -133,33 +148,35 @@ class BayesNet(Drawable):
 
         Rows that sum to within 1e-3 of 1 are renormalised, and others refused.
         """
-        name = self._name(node)
-        self._set_tables({name: probabilities})
-        for member, count in zip((*self._parents[name], name), self._tables[name].shape, strict=True):
+        name, table = self._shaped(node, probabilities)
+        self._set_tables({name: table})
+        for member, count in zip((*self._parents[name], name), table.shape, strict=True):
             if member not in self._settled and count != self[member].cardinality:
                 self.variable(member, count)
             self._settled.add(member)
 
-    def _set_tables(self, tables: Mapping[str, ArrayLike]) -> None:
-        """They are checked and normalised together, and an array that several nodes share stays shared."""
-        variables, arrays = self._variables, dict[str, np.ndarray]()
+    def _shaped(self, node: Key, probabilities: ArrayLike) -> tuple[str, np.ndarray]:
+        family = (*self._parents[name := self._name(node)], name)
         try:
-            for node, values in tables.items():
-                name = self._name(node)
-                table = arrays[name] = real_array(values)
-                family = (*self._parents[name], name)
-                if table.shape != tuple([variables[member].declaration.cardinality for member in family]):
-                    self._check_axes(family, table)
-            distinct = {id(table): table for table in arrays.values()}
-            if (done := normalised(list(distinct.values()))) is None:
-                name = next(name for name, table in arrays.items() if normalised([table]) is None)
-                raise ValueError(self._worst_row(name, checked_values(arrays[name], is_log=False, copy=False)))
-        except ModelError:
-            raise
+            table = real_array(probabilities)
+            if table.shape != tuple([self._variables[member].declaration.cardinality for member in family]):
+                self._check_axes(family, table)
         except ValueError as error:
             raise NodeError(f"the table of {name!r}: {error}", name) from None
-        distinct = dict(zip(distinct, done, strict=True))
-        self._tables.update({name: distinct[id(table)] for name, table in arrays.items()})
+        return name, table
+
+    def _set_tables(self, tables: dict[str, np.ndarray]) -> None:
+        """They are checked and normalised together, and an array that several nodes share stays shared."""
+        keys = list(map(id, tables.values()))
+        distinct = dict(zip(keys, tables.values(), strict=True))
+        if (done := normalised(list(distinct.values())) if tables else []) is None:
+            name = next(name for name, table in tables.items() if normalised([table]) is None)
+            try:
+                cause = self._worst_row(name, checked_values(tables[name], is_log=False, copy=False))
+            except ValueError as error:
+                cause = str(error)
+            raise NodeError(f"the table of {name!r}: {cause}", name)
+        self._tables.update(zip(tables, map(dict(zip(distinct, done, strict=True)).__getitem__, keys), strict=True))
         self._snapshot = None
 
     def _check_axes(self, family: tuple[str, ...], table: np.ndarray) -> None:
