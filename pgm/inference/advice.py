@@ -49,16 +49,13 @@ class advising:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, TooLarge):
-            raise self.advised(error) from None
-
-    def advised(self, error: TooLarge) -> TooLarge:
+        if not isinstance(error, TooLarge):
+            return
         problem, engine, approximation, advice = self._call
         has_tree = isinstance(engine, Exact) and engine.tree is not None
         untried = (own for own in ("exact", approximation) if has_tree or not isinstance(engine, _METHODS[own][0]))
-        if (method := next((own for own in untried if _METHODS[own][1](problem)), None)) is None:
-            return error
-        choice = f'method "{method}"' + (", which is approximate" if method != "exact" else "")
-        if has_tree:
-            choice += ", without tree="
-        return TooLarge(f"{error} {advice.format(choice)}")
+        if (method := next((own for own in untried if _METHODS[own][1](problem)), None)) is not None:
+            choice = f'method "{method}"' + (", which is approximate" if method != "exact" else "")
+            if has_tree:
+                choice += ", without tree="
+            raise TooLarge(f"{error} {advice.format(choice)}") from None

@@ -1,7 +1,6 @@
 """`infer`, `sweeps`, `decode`, `marginal_map` and `sample`."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias, overload
@@ -237,13 +236,14 @@ def _beliefs_of(start: Posterior | None, conditioned: Conditioned) -> Beliefs | 
     return start.beliefs
 
 
-@contextmanager
-def _blaming_candidates(conditioned: Conditioned) -> Iterator[None]:
-    try:
-        yield
-    except ImpossibleEvidence:
-        if not conditioned.candidates:
-            raise
-        raise ImpossibleEvidence(
-            "no assignment among the candidates agrees with the factors and the evidence"
-        ) from None
+class _blaming_candidates:
+    def __init__(self, conditioned: Conditioned) -> None:
+        self._restricted = bool(conditioned.candidates)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self._restricted and isinstance(error, ImpossibleEvidence):
+            cause = "no assignment among the candidates agrees with the factors and the evidence"
+            raise ImpossibleEvidence(cause) from None

@@ -21,7 +21,6 @@ from pgm.inference.problem.conditioning import Conditioned
 from pgm.inference.problem.values import FactorValues
 from pgm.inference.propagation.messages import Messages
 from pgm.model.groups import FactorGroup
-from pgm.model.snapshot import resolve
 from pgm.model.variables import Key, Variable
 from pgm.potentials.base import Floats, Indices, along, joint_positions
 from pgm.potentials.stored import Stored
@@ -42,7 +41,8 @@ class Posterior(Drawable):
     def __init__(self, conditioned: Conditioned, engine: Engine, beliefs: Beliefs) -> None:
         self.conditioned, self.engine, self.beliefs = conditioned, engine, beliefs
         self._problem, self._model = conditioned.problem, conditioned.problem.model
-        self._starts, self._unasked = self._problem.state_starts, True
+        self._unasked = True
+        self._spans: dict[str, slice] = {}  # in `_flat`, once that has every variable's marginal
 
     @property
     def exact(self) -> bool:
@@ -79,10 +79,12 @@ class Posterior(Drawable):
         group that has them: each marginal is then taken with that one factor left out of the graph.
         """
         if len(keys) == 1:
-            if isinstance(key := keys[0], FactorGroup):
+            if type(key := keys[0]) is str and key in self._spans and without is None:
+                return self._flat[self._spans[key]].copy()
+            if isinstance(key, FactorGroup):
                 return self._assemble(key.scope, key.shape, self._pieces(key, without), of_group=True)
             if without is None:
-                return self._single(resolve(self._model.variables, key))
+                return self._single(self._model[key])
         scope = tuple(self._model[key] for key in keys)  # type: ignore[index]
         try:
             shape = np.broadcast_shapes(scope[0].shape, *(variable.shape for variable in scope))
@@ -153,14 +155,17 @@ class Posterior(Drawable):
         if self._unasked and size == self._model.variable_count and self._is_all(variable):
             self._unasked = False  # a run keeps no copy for a first query of everything, which is often the only one
             return self.beliefs.variables().reshape(*shape, cardinality)
-        try:
-            marginals = self.beliefs.covering(first).marginals
-        except TooLarge as error:
-            raise self._advising().advised(error) from None
-        own = marginals[self._starts.item(first) : self._starts.item(first + size)]
-        own = own.reshape(size, -1).take(positions, 0) if shape or positions.ndim else own.copy()
+        with self._advising():
+            beliefs, starts = self.beliefs.covering(first), self._problem.state_starts
+            marginals = beliefs.marginals
+        covers_all = beliefs is self.beliefs or beliefs.problem is self._problem
+        if covers_all and not (shape or positions.ndim or self._spans or self.conditioned.candidates):
+            self._flat = marginals.astype(self._problem.dtype, copy=False)
+            self._spans = self._model.lone_spans
+            return self._flat[self._spans[name]].copy()
+        own = marginals[starts.item(first) : starts.item(first + size)].reshape(size, -1).take(positions, 0)
         if name not in self.conditioned.candidates:
-            return own if own.dtype is self._problem.dtype else own.astype(self._problem.dtype)
+            return own.astype(self._problem.dtype, copy=False)
         return self._assemble(
             (variable,), variable.shape, iter([(np.arange(variable.size), own.reshape(variable.size, -1))])
         )

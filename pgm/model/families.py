@@ -2,13 +2,13 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import TypeVar
 
 import numpy as np
 
 from pgm.model.groups import FactorGroup
-from pgm.model.scopes import Scopes
+from pgm.model.scopes import Scopes, SingleScopes
 from pgm.model.snapshot import NoTable, Snapshot
 from pgm.model.unordered import Arrows
 from pgm.model.variables import Variable
@@ -25,7 +25,7 @@ class Families(Snapshot):
     def __init__(
         self, variables: dict[str, Variable], parents: dict[str, tuple[str, ...]], tables: dict[str, Floats]
     ) -> None:
-        self._number(variables)
+        self._number(variables, [1] * len(variables))
         self.parents, self.tables = parents, tables
 
     @cached_property
@@ -75,8 +75,8 @@ class Families(Snapshot):
             names += parents
             names.append(name)
             starts.append(len(names))
-        members = np.fromiter(map(self.first_id.__getitem__, names), np.int32, len(names))[None]
-        return Scopes(widths, [members[:, a:b] for a, b in pairwise(starts)], [True] * len(widths)).shared()
+        members = np.fromiter(map(self.first_id.__getitem__, names), np.int32, len(names))
+        return SingleScopes(widths, members, np.array(starts)).shared()
 
 
 def parents_first(parents: Mapping[Node, Sequence[Node]], wanted: Iterable[Node]) -> list[Node] | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 def running_total(counts: Sequence[int] | NDArray[np.integer]) -> NDArray[np.int64]:
     """0, then the cumulative sums: where each of these runs starts, and where the last ends."""
     starts = np.zeros(len(counts) + 1, np.int64)
-    np.cumsum(counts, out=starts[1:])
+    np.add.accumulate(counts, 0, np.int64, starts[1:])
     return starts
 
 
@@ -31,6 +32,8 @@ class Scopes:
         self.counts = np.array([len(group) for group in groups], np.int64)
         self.arities = np.array([group.shape[1] for group in groups], np.int64)
         self.group_starts = running_total(self.counts)
+        self.repeating = [group for group, own in enumerate(tied) if own and len(groups[group]) > 1]
+        """The groups in which one table serves several factors."""
 
     @cached_property
     def members(self) -> NDArray[np.int32]:
@@ -57,17 +60,17 @@ class Scopes:
 
     @cached_property
     def _key(self) -> tuple[bytes, ...]:
-        return tuple(array.tobytes() for array in (self.widths, self.members, self.counts, self.arities, self.tied))
+        return tuple([array.tobytes() for array in (self.widths, self.members, self.counts, self.arities, self.tied)])
 
     @cached_property
     def _hash(self) -> int:
         # A sample is enough to spread the keys, and hashing a long chain whole takes a tenth of its run.
-        return hash(tuple((len(part), part[:: len(part) // 61 | 1]) for part in self._key))
+        return hash(tuple([(len(part), part[:: len(part) // 61 | 1]) for part in self._key]))
 
     def shared(self) -> "Scopes":
         """An equal one that is still in use, and so has its derived arrays; or this one."""
         other = _in_use.setdefault(self._hash, self)
-        return other if other == self else self
+        return other if other is self or other == self else self
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Scopes) and self._key == other._key
@@ -77,6 +80,20 @@ class Scopes:
 
     def __reduce__(self) -> tuple[object, ...]:
         return Scopes, (self.widths, self.groups, self.tied)  # hashes differ between processes
+
+
+class SingleScopes(Scopes):
+    """Groups of one factor each, given flat."""
+
+    def __init__(self, widths: NDArray[np.int32], members: NDArray[np.int32], starts: NDArray[np.int64]) -> None:
+        self.widths, self.members, self.starts, self.repeating = widths, members, starts, []
+        self.group_starts, self.arities = np.arange(len(starts)), starts[1:] - starts[:-1]
+        self.tied = self.arities > 0
+        self.counts = self.tied.astype(np.int64)
+
+    @cached_property
+    def groups(self) -> Sequence[NDArray[np.int32]]:  # type: ignore[override]
+        return [self.members[None, start:end] for start, end in pairwise(self.starts.tolist())]
 
 
 _in_use: WeakValueDictionary[int, Scopes] = WeakValueDictionary()

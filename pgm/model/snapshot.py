@@ -54,12 +54,11 @@ class Snapshot:
     """Numbers the variables array by array, and the factors group by group. Editing the graph does not change it."""
 
     def __init__(self, variables: dict[str, Variable], potentials: dict[FactorGroup, Potential]) -> None:
-        self._number(variables)
+        self._number(variables, [variable.positions.size for variable in variables.values()])
         self.factors, self.groups, self.potentials = potentials, list(potentials), list(potentials.values())
 
-    def _number(self, variables: dict[str, Variable]) -> None:
-        self.variables, self._arrays = variables, list(variables.values())
-        self.sizes = [variable.positions.size for variable in self._arrays]
+    def _number(self, variables: dict[str, Variable], sizes: list[int]) -> None:
+        self.variables, self._arrays, self.sizes = variables, list(variables.values()), sizes
         self._starts = [0, *accumulate(self.sizes)]
         self.first_id = dict(zip(variables, self._starts, strict=False))
         self.variable_count = self._starts[-1]
@@ -105,6 +104,17 @@ class Snapshot:
         if len(ids) < self.variable_count:
             raise ModelError("two variables have the same label: a name such as 'a[0]' clashes with an array 'a'")
         return ids
+
+    @cached_property
+    def lone_spans(self) -> dict[str, slice]:
+        """For each variable that is no array, its place among all the variables' states."""
+        spans, end = {}, 0
+        for array, size in zip(self._arrays, self.sizes, strict=True):
+            name, shape, cardinality, _ = array.declaration
+            start, end = end, end + size * cardinality
+            if not shape:
+                spans[name] = slice(start, end)
+        return spans
 
     @cached_property
     def _group_indices(self) -> dict[FactorGroup, int]:

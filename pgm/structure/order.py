@@ -52,12 +52,13 @@ class _Search:
     def __init__(self, scopes: Scopes, remains: NDArray[np.bool_], most_bits: int) -> None:
         self.scopes, self.remains = scopes, remains
         self.most_bits = most_bits * BIT
-        self.bits = np.rint(np.log2(scopes.widths) * BIT).astype(np.int64)
+        self.widths = scopes.widths.astype(np.float64)
+        self.bits, self.ones = np.rint(np.log2(self.widths) * BIT).astype(np.int64), np.sign(self.widths)
         self.capacity = 1 << (4 * len(scopes.members) + 256).bit_length()
 
     def attempt(self, heuristic: str, jitter: NDArray[np.float64] | None = None) -> _Attempt:
-        scopes, ones = self.scopes, np.ones(len(self.remains))
-        weights = scopes.widths.astype(np.float64) if heuristic == "weighted-min-fill" else ones
+        scopes, ones = self.scopes, self.ones
+        weights = self.widths if heuristic == "weighted-min-fill" else ones
         bits = np.full_like(self.bits, BIT) if heuristic == "min-degree" else self.bits
         scoring = Scoring(
             RULES.get(heuristic, LEAST_FILL), bits, weights, ones if jitter is None else jitter, self.most_bits
@@ -87,30 +88,37 @@ def greedy_order(scopes: Scopes, heuristic: str) -> NDArray[np.int64]:
 @lru_cache(maxsize=64)
 def rough_cost(scopes: Scopes) -> float:
     """The summed size of the cliques under one greedy order, with nothing observed; inf if they could never run."""
-    search = _Search(scopes, scopes.widths > 1, RUNNABLE_BITS)
-    return search.attempt("weighted-min-fill").cost
+    return _Search(scopes, scopes.widths > 1, RUNNABLE_BITS).attempt("weighted-min-fill").cost
+
+
+class Ordering:
+    """A first order of the free variables, by weighted min-fill, from which `best` goes on."""
+
+    def __init__(self, scopes: Scopes, free: NDArray[np.bool_], most_bits: int) -> None:
+        self._peeled, remains = peel(scopes.starts, scopes.members, free)
+        self._search = _Search(scopes, remains, most_bits) if np.count_nonzero(remains) else None
+        self._first = self._search.attempt("weighted-min-fill") if self._search else None
+        self.rough_cost = self._first.cost if self._first else 0.0
+        """The summed size of its cliques, but for those that lie within one factor; inf if it could never run."""
+
+    def best(self) -> NDArray[np.int64]:
+        """The best of seeded restarts, which are in proportion to the cost. Raises TooWide if none fits."""
+        if self._search is None or (best := self._first) is None:
+            return self._peeled
+        spent, restarts, ties = best.edges + FIXED_EDGES, self._search.restarts(), 0
+        for _ in range(MOST_RESTARTS):
+            if spent > min(best.cost / ENTRIES_PER_EDGE, MOST_EDGES) or ties == MOST_TIES:
+                break
+            attempt = next(restarts)
+            spent += attempt.edges + FIXED_EDGES
+            ties = ties + 1 if best.cost < np.inf and 0.99 * best.cost <= attempt.cost <= 1.01 * best.cost else 0
+            if attempt.cost < 0.99 * best.cost:
+                best = attempt
+        if best.cost == np.inf:
+            raise TooWide(best.order)
+        return np.concatenate([self._peeled, best.order])
 
 
 def best_order(scopes: Scopes, free: NDArray[np.bool_], most_bits: int) -> NDArray[np.int64]:
-    """The free variables by weighted min-fill, with seeded restarts in proportion to the order's cost.
-
-    Raises TooWide if every order has a separator of more than 2^most_bits entries.
-    """
-    peeled, remains = peel(scopes.starts, scopes.members, free)
-    if not remains.any():
-        return peeled
-    search = _Search(scopes, remains, most_bits)
-    best = search.attempt("weighted-min-fill")
-    spent, restarts = best.edges + FIXED_EDGES, search.restarts()
-    ties = 0
-    for _ in range(MOST_RESTARTS):
-        if spent > min(best.cost / ENTRIES_PER_EDGE, MOST_EDGES) or ties == MOST_TIES:
-            break
-        attempt = next(restarts)
-        spent += attempt.edges + FIXED_EDGES
-        ties = ties + 1 if best.cost < np.inf and 0.99 * best.cost <= attempt.cost <= 1.01 * best.cost else 0
-        if attempt.cost < 0.99 * best.cost:
-            best = attempt
-    if best.cost == np.inf:
-        raise TooWide(best.order)
-    return np.concatenate([peeled, best.order])
+    """Raises TooWide if every order that is tried has a separator of more than 2^most_bits entries."""
+    return Ordering(scopes, free, most_bits).best()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pgm.inference.exact.program import Bundled, Program
 from pgm.model.scopes import Scopes
 from pgm.structure.bundles import sheaves
-from pgm.structure.order import RUNNABLE_BITS, best_order, rough_cost
+from pgm.structure.order import RUNNABLE_BITS, Ordering, rough_cost
 
 CACHED_PROGRAMS, CACHED_FACTORS = 2048, 4_000_000
 SHEAF_STATES = 2**18  # a sheaf's tensors then take some megabytes, and stay in the processor's cache
@@ -20,15 +20,26 @@ class Plans:
 
     def __init__(self, scopes: Scopes, free: NDArray[np.bool_], order: NDArray[np.int64] | None) -> None:
         self.scopes, self.free, self._order = scopes, free, order
+        self._ordering: Ordering | None = None
+        self._rough_cost: float | None = None
         self._program: Program | None = None
         self._bundled: list[Bundled] | None = None
+
+    @property
+    def rough_cost(self) -> float:
+        """That of a first greedy order, from which `program` goes on."""
+        if self._rough_cost is None:
+            self._ordering = ordering = Ordering(self.scopes, self.free, RUNNABLE_BITS)
+            self._rough_cost = ordering.rough_cost
+        return self._rough_cost
 
     @property
     def program(self) -> Program:
         """One program with no lanes."""
         if self._program is None:
-            order = best_order(self.scopes, self.free, RUNNABLE_BITS) if self._order is None else self._order
-            self._program = Program(self.scopes, order)
+            if (order := self._order) is None:
+                order = (self._ordering or Ordering(self.scopes, self.free, RUNNABLE_BITS)).best()
+            self._program, self._ordering = Program(self.scopes, order), None
         return self._program
 
     @property
@@ -54,7 +65,7 @@ def plans_for(scopes: Scopes, observed: NDArray[np.bool_], order: NDArray[np.int
             _cache.move_to_end(key)
             return plans
         plans = _cache[key] = Plans(scopes, free, None if order is None else order[free[order]])
-        _cached_factors += scopes.group_starts[-1]
+        _cached_factors += scopes.group_starts.item(-1)
         while len(_cache) > CACHED_PROGRAMS or (_cached_factors > CACHED_FACTORS and len(_cache) > 1):
             _cached_factors -= _cache.popitem(last=False)[1].scopes.group_starts[-1]
     return plans

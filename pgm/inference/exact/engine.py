@@ -7,7 +7,7 @@ import numpy as np
 from pgm.algebra.semirings import MAX, SUM, Semiring
 from pgm.inference.engine import Beliefs, Decoded, Engine
 from pgm.inference.exact.plan import order_on
-from pgm.inference.exact.pruning import Pruned
+from pgm.inference.exact.pruning import Pruned, sample
 from pgm.inference.exact.run import Solved
 from pgm.inference.exact.solving import solver
 from pgm.inference.problem.problem import Problem
@@ -44,4 +44,6 @@ class Exact(Engine):
 
     def sample(self, problem: Problem, count: int, rng: np.random.Generator) -> Indices:
         """Independent draws from the posterior."""
-        return self.infer(problem, None).trace_back(rng.random((count, len(problem.widths))))
+        if problem.directed and self.tree is None:
+            return sample(problem, count, rng)
+        return self._run(problem, SUM).trace_back(rng.random((count, len(problem.widths))))

@@ -1,7 +1,6 @@
 """Programs: a graph's structure compiled to contractions."""
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -45,22 +44,25 @@ class Program:
         table_of = shared_tables(scopes, order)
         self.uses = np.bincount(table_of, minlength=len(table_of))
         """(factors,): how many factors read each one's table."""
-        self.leaves = np.flatnonzero(self.uses)
+        self.leaves = self.uses.nonzero()[0]
         graph = (scopes.starts, scopes.members, scopes.widths)
         capacity, fits = 8 * len(scopes.members) + 1024, False
         while not fits:
             fits, self.schedule = schedule(*graph, order, table_of, shared, capacity)
             capacity *= 8
         self.step_count = len(self.schedule.steps)
-        self.largest = float(self.schedule.sizes.max())
+        self.largest = self.schedule.sizes.item(self.schedule.sizes.argmax())
         """The entries of the largest tensor."""
         if self.laned:
             self.largest *= LANES
             self.schedule.sizes[np.append(~shared, np.arange(1 + self.step_count) > 0)] *= LANES
-        self.isolated = order[self.schedule.variable_sites[order] < 0]
-        """Free variables that no factor has."""
-        self.placed = np.flatnonzero(self.schedule.variable_sites >= 0)
+        self.placed = (self.schedule.variable_sites >= 0).nonzero()[0]
+        """The free variables that some factor has."""
+        self.isolated = order[self.schedule.variable_sites[order] < 0] if len(self.placed) < len(order) else order[:0]
         """The other free variables."""
+        sizes = self.schedule.sizes
+        self._entries = float(np.add.reduce(sizes[self.leaves]) + 2 * np.add.reduce(sizes[len(self.uses) :]))
+        """Those of every table, result and adjoint."""
         self._codes: dict[bool, Code] = {}
         self._layouts: dict[tuple[float, bool], Layout] = {}
 
@@ -82,12 +84,6 @@ class Program:
     def largest_clique(self) -> NDArray[np.int32]:
         return self.clique(int(self.schedule.products.argmax())) if self.step_count else np.empty(0, np.int32)
 
-    @cached_property
-    def _entries(self) -> float:
-        """The entries of every table, result and adjoint."""
-        sizes = self.schedule.sizes
-        return float(sizes[self.leaves].sum() + 2 * sizes[len(self.uses) :].sum())
-
     def bytes_needed(self, itemsize: int, memory_limit: float) -> float:
         """The memory that a run takes, as `layout` arranges it."""
         if self.largest > 2**RUNNABLE_BITS:
@@ -103,7 +99,7 @@ class Program:
 
     def layout(self, itemsize: int, memory_limit: float) -> Layout:
         """The fastest layout that suits the limit, or the smallest if none does."""
-        if self.is_small(itemsize) and self._bytes(self._entries, itemsize) <= memory_limit:
+        if self._bytes(self._entries, itemsize) <= min(ONE_SEGMENT_BYTES, memory_limit):
             return self._lay_out(math.inf, True)
         kept = self._lay_out(min(SEGMENT_BYTES, memory_limit / 16) / itemsize, True)
         fits = self._bytes(kept.arena_size, itemsize) <= memory_limit

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pgm.algebra.semirings import SUM, Semiring
 from pgm.compiling.packs import LANES
 from pgm.inference.engine import Beliefs, impossible, normalised
-from pgm.inference.exact.cache import plans_for
+from pgm.inference.exact.cache import Plans, plans_for
 from pgm.inference.exact.kernels.executor import LOG, Memory, backward, forward, forward_max
 from pgm.inference.exact.kernels.logsum import SCRATCH_TENSORS
 from pgm.inference.exact.kernels.queries import (
@@ -36,11 +36,11 @@ CACHE_LINE = 64
 NO_MEMBERS = np.empty((0, LANES), np.int64)
 
 
-def checked_program(problem: Problem, order: NDArray[np.int64] | None = None) -> Program:
-    """The problem's program, or TooLarge."""
+def checked_program(problem: Problem, order: NDArray[np.int64] | None = None, plans: Plans | None = None) -> Program:
+    """The problem's program, or TooLarge. `plans` are its own, if they have been looked up."""
     scopes, itemsize, limit = problem.scopes, problem.dtype.itemsize, problem.memory_limit
     try:
-        program = plans_for(scopes, problem.observed >= 0, order).program
+        program = (plans or plans_for(scopes, problem.observed >= 0, order)).program
     except TooWide as wide:
         raise too_large(scopes, wide.clique, None, itemsize, limit, problem.label) from None
     if (needed := program.bytes_needed(itemsize, limit)) > limit:
@@ -64,12 +64,13 @@ def new_memory(program: Program, layout: Layout, dtype: np.dtype[np.floating], m
         layout.offsets,
         np.empty(len(layout.offsets)),
         layout.adjoint_offsets,
-        np.full(program.step_count, one_peak),
+        np.empty(program.step_count),
         _aligned(SCRATCH_TENSORS * largest, dtype),
         _aligned(largest, dtype),
         np.zeros((1 + bundles, LANES)),
     )
     memory.arena[:LANES], memory.peaks[len(program.uses)] = one, one_peak
+    memory.adjoint_peaks.fill(one_peak)
     return memory
 
 
@@ -112,7 +113,7 @@ class Solved(Beliefs):
         problem = self.problem
         if placed == len(problem.widths):
             return np.empty(problem.state_starts[-1], problem.dtype)
-        known = np.flatnonzero(problem.observed >= 0)
+        known = (problem.observed >= 0).nonzero()[0]
         if placed + len(known) < len(problem.widths):
             return problem.one_hot(problem.observed).astype(problem.dtype, copy=False)
         marginals = np.zeros(problem.state_starts[-1], problem.dtype)
@@ -165,7 +166,7 @@ class Run(Solved):
         return self.problem.factors.load(factors, factors, self._cut, shelf, remember)
 
     def _steps(self, segment: int) -> tuple[int, int]:
-        return self._layout.bounds[segment], self._layout.bounds[segment + 1]
+        return self._layout.bounds.item(segment), self._layout.bounds.item(segment + 1)
 
     def _forward(self, segment: int) -> float:
         self._values_of, self._adjoints_of = segment, -1

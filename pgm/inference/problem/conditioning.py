@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pgm.errors import ImpossibleEvidence, ModelError
-from pgm.inference.problem.loading import Factors
+from pgm.inference.problem.loading import Factors, NetworkFactors
 from pgm.inference.problem.problem import Problem
 from pgm.inference.problem.values import FactorValues, Store
-from pgm.model.bayesnet import BayesNet
+from pgm.model.families import Families
 from pgm.model.groups import FactorGroup
 from pgm.model.scopes import Scopes
 from pgm.model.snapshot import Model, Snapshot, checked_mapping, snapshot_of
@@ -46,7 +46,9 @@ def condition(
 ) -> Conditioned:
     snapshot, kind, limit = snapshot_of(model), checked_dtype(dtype), checked_memory_limit(memory_limit)
     observed = snapshot.observed_states(evidence)
-    extra = [_soft_evidence(snapshot[key], value) for key, value in checked_mapping("likelihood", likelihood).items()]
+    extra = []
+    for key, value in checked_mapping("likelihood", likelihood).items():
+        extra.append(_soft_evidence(snapshot[key], value))
     chosen: dict[str, Indices] = {}
     for name, allowed in allowed_states(snapshot, candidates, observed).items() if candidates is not None else ():
         whole = snapshot[name]
@@ -58,11 +60,13 @@ def condition(
         own = observed[snapshot.first_id[name] :][: whole.size]
         own[own >= 0] = (chosen[name] == own[:, None]).argmax(1)[own >= 0]
     factors = None if extra or chosen else _stored.get(snapshot)
-    if factors is None:
+    if factors is None and isinstance(snapshot, Families) and not (extra or chosen or weights is not None):
+        factors = _stored[snapshot] = NetworkFactors(snapshot)
+    elif factors is None:
         factors = _factors(snapshot, _bound(snapshot, weights), extra, chosen, Store(kind, limit / 2))
         if not extra and not chosen and all(type(potential) is Stored for potential in snapshot.potentials):
             _stored[snapshot] = factors
-    return Conditioned(Problem(factors, observed, kind, limit, snapshot, directed=isinstance(model, BayesNet)), chosen)
+    return Conditioned(Problem(factors, observed, kind, limit, snapshot, None, isinstance(snapshot, Families)), chosen)
 
 
 def _bound(snapshot: Snapshot, weights: Mapping[str, Any] | None) -> list[Potential]:

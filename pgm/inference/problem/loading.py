@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,14 @@ from numpy.typing import NDArray
 
 from pgm.inference.problem.kernels import Batch, Cut, Shelf, load
 from pgm.inference.problem.values import CHUNK_ENTRIES, FactorValues
+from pgm.model.families import Families
 from pgm.model.scopes import Scopes
 from pgm.potentials.base import Floats, Indices, read_only
+from pgm.potentials.stored import Stored
 
 PACKED_ENTRIES = 2**15  # tables up to this size are copied end to end, so that a network of many loads in one call
 PACKED_FACTORS = 2**11  # a group of more repays a call of its own
+NETWORK_ENTRIES = 2**20  # a network is packed whole, unless a table is larger
 
 
 def cut_of(scopes: Scopes, observed: NDArray[np.int32]) -> Cut:
@@ -81,21 +85,53 @@ class Factors:
                 rows = np.arange(len(members)) * (not values.tied)
             yield Batch(own, members, read_only(tables.ravel()), rows * values.size, np.full(len(own), is_log))
 
+    @cached_property
+    def _everything(self) -> list[Batch]:
+        every = np.arange(self.scopes.group_starts[-1])
+        return list(self.batches(every, every[:, None], False))
+
     def load(self, tensors: Indices, factors: Indices, cut: Cut, shelf: Shelf, remember: bool) -> float:
         """Store these factors' tables as these tensors, and return what they add to log Z."""
-        batches = self.batches(tensors, factors[:, None], remember)
-        # The room is untouched, and so free, unless there is evidence.
-        return sum(load(shelf, own, cut, np.empty_like(own.values)) for own in batches)
+        everything = tensors is factors and len(factors) == len(cut.scope_starts) - 1 and not self._packed.apart
+        log_z = 0.0
+        for batch in self._everything if everything else self.batches(tensors, factors[:, None], remember):
+            # The room is untouched, and so free, unless there is evidence.
+            log_z += load(shelf, batch, cut, np.empty(len(batch.values), batch.values.dtype))
+        return log_z
+
+
+class NetworkFactors(Factors):
+    """A network's tables are packed as they are, and most queries never ask for their `values`."""
+
+    def __init__(self, families: Families) -> None:
+        self.scopes, self._structure = families.scopes, families.bare  # nothing here may keep `families` alive
+        self._tables = list(map(families.tables.__getitem__, families.parents))
+
+    @cached_property
+    def values(self) -> Sequence[FactorValues]:  # type: ignore[override]
+        pairs = zip(self._structure.groups, self._tables, strict=True)
+        return [FactorValues(Stored(table[None], False), 1, table.shape, group) for group, table in pairs]
+
+    @cached_property
+    def _packed(self) -> Packed:
+        keys = list(map(id, self._tables))
+        distinct = dict(zip(keys, self._tables, strict=True))
+        sizes = [table.size for table in distinct.values()]
+        if max(sizes, default=np.inf) > NETWORK_ENTRIES:
+            return super()._packed
+        bases = np.fromiter(map(dict(zip(distinct, accumulate(sizes, initial=0), strict=False)).get, keys), np.int64)
+        flat, zeros = np.concatenate(list(distinct.values()), None), np.zeros(len(keys), np.int64)
+        return Packed(read_only(flat), bases, zeros, zeros.astype(np.bool_), [])
 
 
 def shared_tables(scopes: Scopes, free: NDArray[np.int64] | None = None) -> NDArray[np.int64]:
     """For each factor, the factor whose copy of the table it reads. Evidence gives a tied factor a slice of its own."""
     table_of = np.arange(scopes.group_starts[-1])
     is_free = None
-    if free is not None and len(free) < len(scopes.widths):
+    if scopes.repeating and free is not None and len(free) < len(scopes.widths):
         is_free = scopes.widths == 1
         is_free[free] = True
-    for group in np.flatnonzero(scopes.tied & (scopes.counts > 1)).tolist():
+    for group in scopes.repeating:
         own = table_of[scopes.group_starts[group] : scopes.group_starts[group + 1]]
         if is_free is None:
             own[:] = own[0]

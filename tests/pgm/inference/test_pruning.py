@@ -1,8 +1,11 @@
+import weakref
+
 import numpy as np
 import pytest
 
 import pgm
 from pgm.inference.exact import pruning
+from pgm.inference.exact.cache import Plans
 
 
 def random_net(rng, count=8):
@@ -24,7 +27,7 @@ def diagnosis_net(rng, causes=80, findings=600):
 
 @pytest.fixture
 def always_prune(monkeypatch):
-    monkeypatch.setattr(pruning, "rough_cost", lambda scopes: np.inf)
+    monkeypatch.setattr(Plans, "rough_cost", np.inf)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -51,8 +54,10 @@ def test_every_query_meets_enumeration(always_prune, seed):
     assert best.log_score == pytest.approx(truth.log_z + np.log(truth.marginal(first, second).max()))
 
 
+@pytest.mark.parametrize("many", [1, np.inf])
 @pytest.mark.parametrize("seed", range(5))
-def test_barren_nodes_are_sampled_given_their_parents(always_prune, seed):
+def test_barren_nodes_are_sampled_given_their_parents(always_prune, monkeypatch, seed, many):
+    monkeypatch.setattr(pruning, "MANY_SAMPLES", many)
     net = random_net(np.random.default_rng(seed))
     samples, truth = pgm.sample(net, 20_000, {"n3": 0}, seed=0), pgm.infer(net, {"n3": 0}, method="enumerate")
     for node in net.nodes:
@@ -60,6 +65,22 @@ def test_barren_nodes_are_sampled_given_their_parents(always_prune, seed):
         counts = np.zeros_like(expected)
         np.add.at(counts, tuple(samples[member] for member in (*net.parents(node), node)), 1)
         np.testing.assert_allclose(counts / 20_000, expected, atol=0.015)
+
+
+def test_sampling_forwards_never_draws_a_state_of_probability_zero():
+    rows = np.array([[0, 0.5, 0, 0.25, 0.25, 0], [0.1, 0, 0, 0, 0, 0.9], [0, 0, 1, 0, 0, 0]])
+    net = pgm.BayesNet.from_tables({"b": 6, "a": 3}, {"b": ["a"]}, {"a": [0.5, 0.5, 0], "b": rows})
+    samples, counts = pgm.sample(net, 20_000, seed=0), np.zeros((3, 6))
+    np.add.at(counts, (samples["a"], samples["b"]), 1)
+    np.testing.assert_allclose(counts / 20_000, rows * [[0.5], [0.5], [0]], rtol=0.1)
+
+
+def test_a_network_is_freed_after_a_query():
+    net = random_net(np.random.default_rng(0))
+    pgm.infer(net).marginal(net.family("n1"))
+    snapshot = weakref.ref(net.snapshot())
+    del net
+    assert snapshot() is None
 
 
 def test_a_network_too_large_as_a_whole_answers_local_queries():
