@@ -1,7 +1,8 @@
-"""The bnlearn networks against pyAgrum's LazyPropagation: python networks.py FOLDER [NAME ...]
+"""The bnlearn networks against pyAgrum: python networks.py FOLDER [NAME ...]
 
 FOLDER holds NAME.bif.gz and NAME.answers.json.gz. A query is log P(e) and every node's marginal. Each of our queries
-is planned afresh, as one with a new set of observed nodes would be.
+is planned afresh, as one with a new set of observed nodes would be. In each cell pyAgrum has the faster of its two
+exact engines, keeps that engine between queries, and is not asked for P(e).
 """
 
 import gzip
@@ -10,6 +11,7 @@ import re
 import statistics
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +22,10 @@ from timing import duration, header, race, row, seconds
 
 import pgm
 
+Engine = pyagrum.LazyPropagation | pyagrum.ShaferShenoyInference
+ENGINES = pyagrum.ShaferShenoyInference, pyagrum.LazyPropagation
+Work = Callable[[], object]
+
 
 def our_query(net: pgm.BayesNet, evidence: dict[str, str], replan: bool = True) -> tuple[float | None, dict]:
     if replan:
@@ -28,17 +34,27 @@ def our_query(net: pgm.BayesNet, evidence: dict[str, str], replan: bool = True) 
     return post.log_z, {node: post.marginal(node) for node in net.nodes}
 
 
-def their_query(engine: pyagrum.LazyPropagation, nodes: tuple[str, ...], evidence: dict[str, str]) -> None:
+def their_query(engine: Engine, nodes: tuple[str, ...], evidence: dict[str, str]) -> None:
     engine.setEvidence(evidence)
     engine.makeInference()
     for node in nodes:
         engine.posterior(node)
 
 
-def their_engine(path: Path) -> pyagrum.LazyPropagation:
-    engine = pyagrum.LazyPropagation(pyagrum.loadBN(str(path)))
+def their_engine(kind: type[Engine], path: Path) -> Engine:
+    engine = kind(pyagrum.loadBN(str(path)))
     engine.setNumberOfThreads(1)
     return engine
+
+
+def contest(peers: list[Work], *ours: Work) -> list[float]:
+    """The time of the fastest peer, and then ours. A peer that takes seconds is run once."""
+    first = list(map(seconds, peers))
+    if min(first) > 1:
+        return [min(first), *race(*ours, rounds=3)]
+    rounds = int(np.clip(0.5 / min(first), 3, 101))
+    races = [race(peer, *ours, rounds=rounds) for peer, time in zip(peers, first, strict=True) if time < 3 * min(first)]
+    return min(races)
 
 
 def compare(packed: Path, path: Path) -> tuple[float, float, float]:
@@ -47,7 +63,7 @@ def compare(packed: Path, path: Path) -> tuple[float, float, float]:
         text = re.sub(r"[<>=/+]|(?<=\d)-(?=\d)|(?<=7)\.(?=5[,) ])", lambda sign: f"x{ord(sign[0])}x", text)
     path.write_text(text)
     cases = json.loads(gzip.decompress(packed.with_name(f"{path.stem}.answers.json.gz").read_bytes()))["cases"]
-    net, engine, error = pgm.read(packed), their_engine(path), 0.0
+    net, error = pgm.read(packed), 0.0
     for case in cases:
         log_z, marginals = our_query(net, case["evidence"])
         errors = [
@@ -62,18 +78,17 @@ def compare(packed: Path, path: Path) -> tuple[float, float, float]:
     ]
     net = timed
 
-    def per_case(query: partial) -> object:
+    def per_case(query: partial) -> Work:
         return lambda: [query(own) for own in evidence]
 
-    theirs = per_case(partial(their_query, engine, net.nodes))
-    rounds = int(np.clip(1 / seconds(theirs), 1, 31))
-    peer, fresh = (time / len(cases) for time in race(theirs, per_case(partial(our_query, net)), rounds=rounds))
-    (cached,) = (time / len(cases) for time in race(per_case(partial(our_query, net, replan=False)), rounds=rounds))
-    peer_start, start = race(
-        lambda: their_query(their_engine(path), net.nodes, evidence[0]),
-        lambda: our_query(pgm.read(path), evidence[0]),
-        rounds=rounds,
-    )
+    def their_start(kind: type[Engine]) -> None:
+        their_query(their_engine(kind, path), net.nodes, evidence[0])
+
+    theirs = [per_case(partial(their_query, their_engine(kind, path), net.nodes)) for kind in ENGINES]
+    peer, fresh = (time / len(cases) for time in contest(theirs, per_case(partial(our_query, net))))
+    (cached,) = (time / len(cases) for time in race(per_case(partial(our_query, net, replan=False))))
+    starts = [partial(their_start, kind) for kind in ENGINES]
+    peer_start, start = contest(starts, lambda: our_query(pgm.read(path), evidence[0]))
     ratios = (peer / fresh, peer / cached, peer_start / start)
     ours = (f"{duration(time)} ({ratio:.1f})" for time, ratio in zip((fresh, cached, start), ratios, strict=True))
     row(path.stem, f"{error:.0e}", duration(peer), next(ours), next(ours), duration(peer_start), next(ours))
