@@ -92,7 +92,8 @@ class _Transforms(pgm.Learned):
 
     def __init__(self, name: str, frames: np.ndarray, means: np.ndarray, inverse_deviations: np.ndarray) -> None:
         super().__init__(name)
-        self._frames, self._means, self._inverse_deviations = frames, means, inverse_deviations
+        self._frames = np.require(frames, requirements=["C", "W"])  # another kind of array would be compiled anew
+        self._means, self._inverse_deviations = means, inverse_deviations
         self.entry_cost = 2 * means.shape[1]
 
     def check(self, shape: tuple[int, ...], cardinalities: tuple[int, ...]) -> None:
@@ -118,8 +119,9 @@ class _Transforms(pgm.Learned):
     def chosen(self, factors: np.ndarray, states: np.ndarray, cardinality: int) -> "States":
         from speech.speakers.kernels import States
 
-        numbers = np.array(states, np.int32, order="C")
-        return States(self._frames[factors], numbers, self._means[:cardinality], self._inverse_deviations[:cardinality])
+        is_all = np.array_equal(factors, np.arange(len(self._frames)))
+        frames, numbers = self._frames if is_all else self._frames[factors], np.array(states, np.int32, order="C")
+        return States(frames, numbers, self._means[:cardinality], self._inverse_deviations[:cardinality])
 
 
 class _Scores(pgm.Potential):

@@ -268,3 +268,12 @@ def test_the_command(voice_audio, mixture, tmp_path, monkeypatch, capsys):
         assert stopped.value.code == status and text in "".join(capsys.readouterr())
     expected = speech.separate("mix.wav", model=speech.load("ann+bob.npz")).sources[1]
     np.testing.assert_array_equal(soundfile.read("separated/bob.wav", dtype="float32")[0], expected)
+
+
+def test_mixtures_too_many_to_keep_give_the_same_weights(trained, monkeypatch):
+    options = {"preset": "paper", "mixtures": 4, "epochs": 2}
+    kept = trained(**options)
+    monkeypatch.setattr("speech.training.api.MOST_KEPT_BYTES", 0)
+    remade = trained.__wrapped__(**options, n_jobs=1)
+    for name, own in kept.weights.items():
+        np.testing.assert_array_equal(remade.weights[name], own)
