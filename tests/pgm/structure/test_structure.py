@@ -93,17 +93,17 @@ def test_a_plan_reports_what_could_never_run(monkeypatch):
 
 
 def test_plans_are_cached_on_structure_and_the_cache_is_bounded(monkeypatch):
-    from pgm.inference.exact import program
+    from pgm.inference.exact import cache
 
-    monkeypatch.setattr(program, "CACHED_PROGRAMS", 3)
+    monkeypatch.setattr(cache, "CACHED_PROGRAMS", 3)
     pgm.clear_plans()
     for state in range(2):
         g = pgm.chain(6, [1, 1 + state], np.ones((2, 2)))
         pgm.infer(g, {g["x"][2]: state})
-    assert len(program._cache) == 1
+    assert len(cache._cache) == 1
     for observed in g["x"]:
         pgm.infer(g, {observed: 0})
-    assert len(program._cache) == 3
+    assert len(cache._cache) == 3
 
 
 @pytest.mark.parametrize("order", [None, 3, [["A"], "B"]])
