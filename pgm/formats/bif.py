@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -46,17 +47,15 @@ class _Reader(BlockReader):
             if block[0] == "variable":
                 _, head, body, self.place, _ = block
                 name = self.strings.get(name := head.strip(), name)
-                if (found := declared.get(body)) is None:
-                    found = declared[body] = self._variable(block, name)
-                self.declare(name, found[0], found[1])
+                states, note = declared.get(body) or declared.setdefault(body, self._variable(block, name))
+                self.declare(name, states, note)
         # All shapes come first: a `default` row makes a huge table out of a few bytes.
         families = [self._family(block) for block in blocks if block[0] == "probability"]
         tables: dict[object, Floats] = {}
-        rows, states_of = _Rows(), self.states.__getitem__
-        for block, child, parents, shape in families:
-            states = tuple(map(states_of, parents))
-            if (values := tables.get(key := (block[2], states, shape))) is None:
-                values = rows.table(block[2], states, shape)
+        rows = _Rows()
+        for block, child, parents, given, shape in families:
+            if (values := tables.get(key := (block[2], given, shape[-1]))) is None:
+                values = rows.table(block[2], given, shape)
                 values = tables[key] = self._values(block, child, parents, shape) if values is None else values
             self.table(child, shape, values)
 
@@ -83,16 +82,18 @@ class _Reader(BlockReader):
                 note = noted[1]
         return tuple(states or ()), note
 
-    def _family(self, block: Block) -> tuple[Block, str, list[str], Shape]:
-        self.place, head = block[3], block[1].strip()
+    def _family(self, block: Block) -> tuple[Block, str, list[str], tuple[Any, ...], Shape]:
+        """The block, the child, its parents, their states, and the table's shape."""
+        self.place, head, known = block[3], block[1].strip(), self.states.get
         family = self.unmasked(head[1:-1].replace("|", " ").replace(",", " ").split())
-        if not all(map(self.states.__contains__, family)) and '"' not in head:
+        if None in (states := tuple(map(known, family))) and '"' not in head:
             spaced = [name for name in map(str.strip, re.split("[|,]", head[1:-1])) if name]
-            family = spaced if all(name in self.states for name in spaced) else family
+            if all(map(known, spaced)):
+                family, states = spaced, tuple(map(known, spaced))
         if not (family and head[0] == "(" and head[-1] == ")"):
             raise FormatError(f"expected 'probability ( child | parents )', got {self.excerpt(head)}")
         child = family.pop(0)
-        return block, child, family, self.family(child, family)
+        return block, child, family, states[1:], self.family(child, family)
 
     def _values(self, block: Block, child: str, parents: list[str], shape: Shape) -> Floats:
         """The table, from statements in any form and order."""
@@ -155,7 +156,7 @@ class _Rows:
             return None
         del words[width :: width + 1]  # after a row of another length, a ";" stays and is no number
         try:
-            values = np.fromiter(map(float, words), np.float64, len(words))
+            values = np.array(words, np.float64)
         except ValueError:
             return None
         return values.reshape(shape) if order == "C" else values.reshape(count, width).reshape(shape, order="F")

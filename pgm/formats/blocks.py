@@ -46,24 +46,27 @@ class BlockReader(NetworkReader):
         return next((entry.start() for entry in islice(_ENTRY.finditer(self.text, start), number, None)), start)
 
     def blocks(self, opening: re.Pattern[str], expected: str, nested: bool = False) -> list[Block]:
-        """With `nested`, a body may hold one more level of braces."""
-        text, blocks, end = self.text, list[Block](), -1
+        """With `nested`, a body may hold one more level of braces. Equal bodies are one string."""
+        text, blocks, bodies = self.text, list[Block](), dict[str, str]()
         find = text.find  # many times faster than a pattern that looks for both braces
-        self.place = first_word_at(text)
-        while (blocks or not text.startswith(";", self.place)) and (head := opening.match(text, end + 1)):
-            if not head.lastindex:
-                self.place = head.end()
+        place = first_word_at(text)
+        head = None if text.startswith(";", place) else opening.match(text)
+        while head:
+            keyword, title = head.groups()
+            if keyword is None:
+                place = head.end()
                 break
             inner = start = head.end()
-            end = find("}", start)
+            place, end = head.start(1), find("}", start)
             while end >= 0 and (inner := find("{", inner, end)) >= 0:
                 inner, end = end, find("}", end + 1) if nested and find("{", inner + 1, end) < 0 else -1
             if end < 0:
-                self.place = head.start(1)
                 break
-            blocks.append((head[1], head[2], text[start:end], head.start(1), start))
-        if self.place < len(text):
-            raise FormatError(f"expected {expected}, got {self.excerpt(text[self.place :])}")
+            blocks.append((keyword, title, bodies.setdefault(body := text[start:end], body), place, start))
+            head = opening.match(text, end + 1)
+        if place < len(text):
+            self.place = place
+            raise FormatError(f"expected {expected}, got {self.excerpt(text[place:])}")
         return blocks
 
     def statements(self, block: Block) -> Iterator[str]:

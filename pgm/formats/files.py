@@ -1,6 +1,7 @@
 """`read` and `write`: the choice of format, gzip, and writing all or nothing."""
 
 import gzip
+import io
 import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -20,7 +21,7 @@ from pgm.model.variables import Key
 from pgm.support import FilePath, replacing
 
 _Parsed = TypeVar("_Parsed")
-_TINY_FILE, _SMALL_FILE = 1 << 16, 1 << 24
+_SMALL_FILE = 1 << 24
 
 # Each module loads on first use. It has `parse(data)` and, if its format is written, `lines(model)`.
 _WRITTEN = {"bif": "bif", "xmlbif": "xmlbif", "bifxml": "xmlbif", "xml": "xmlbif", "net": "hugin", "uai": "uai"}
@@ -95,12 +96,13 @@ def _parse(path: FilePath, parse: Callable[[bytes], _Parsed]) -> _Parsed:
 
 
 def _load(path: FilePath) -> bytes:
-    with open(os.fspath(path), "rb") as file:  # noqa: PTH123, as a Path takes long to make
+    with io.BufferedReader(io.FileIO(os.fspath(path))) as file:
         stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
         try:
             # Asking for more than there is costs a map of fresh memory.
-            if len(data := stream.read(_TINY_FILE)) == _TINY_FILE:
-                data += stream.read(_SMALL_FILE - _TINY_FILE)
+            expected = min(os.fstat(file.fileno()).st_size * (1 if stream is file else 32) + 1, _SMALL_FILE)
+            if len(data := stream.read(expected)) == expected:
+                data += stream.read(_SMALL_FILE - expected)
             if len(data) < _SMALL_FILE:
                 return data
             if file.seekable():  # seeking keeps nothing, so a gzip bomb is refused without filling memory

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ class NetworkReader(ABC):
         self.place = 0
         """Where the part that is being read starts. An error gets its line from this."""
         self.states: dict[str, tuple[str, ...]] = {}
+        self._counts: dict[str, int] = {}
         self._true_names: dict[str, str] = {}  # of the variables that are written otherwise
         self._variables: dict[str, Variable] = {}  # by their true names
         self._parents: dict[str, tuple[str, ...]] = {}
@@ -78,6 +80,7 @@ class NetworkReader(ABC):
             raise FormatError(f"variable {written!r} is declared twice")
         if len(self.states) >= MOST_VARIABLES:
             check_limit(len(self.states) + 1, MOST_VARIABLES, "variables")
+        self._counts[written] = count = len(states)
         if note or not name:
             try:
                 declaration = Declaration.checked(name, true_states, ())
@@ -86,7 +89,7 @@ class NetworkReader(ABC):
             if name != written:
                 self._true_names[written] = name
         else:
-            declaration = Declaration(name, (), len(states), states)
+            declaration = Declaration(name, (), count, states)
         self.states[written], self._variables[name], self._places[written] = states, Variable(declaration), self.place
 
     def _check_states(self, written: str, states: tuple[str, ...]) -> None:
@@ -101,7 +104,7 @@ class NetworkReader(ABC):
     def family(self, child: str, parents: Sequence[str]) -> Shape:
         """Set a node's parents. Returns the shape of its table, once that is known to be within the limits."""
         try:
-            shape = (*map(len, map(self.states.__getitem__, parents)), len(self.states[child]))
+            shape = itemgetter(*parents, child)(self._counts) if parents else (self._counts[child],)
         except KeyError as missing:
             raise FormatError(f"variable {missing.args[0]!r} is not declared") from None
         if child in self._parents:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
+from operator import floordiv
 from typing import TypeVar
 
 import numpy as np
@@ -100,11 +101,11 @@ def parents_first(parents: Mapping[Node, Sequence[Node]], wanted: Iterable[Node]
 
 def normalised(tables: Sequence[np.ndarray]) -> list[Floats] | None:
     """Read-only copies whose rows sum to 1; None unless all the rows were probabilities that nearly did."""
-    flat, sizes = np.concatenate(tables, axis=None, dtype=np.float64), [table.size for table in tables]
+    flat, sizes = np.concatenate(tables, None, dtype=np.float64), [table.size for table in tables]
     if not within(flat, 0, 2):
         return None
-    widths = np.array([table.shape[-1] for table in tables])
-    lengths = widths.repeat(np.array(sizes) // widths)
+    widths = [table.shape[-1] for table in tables]
+    lengths = np.array(widths).repeat(list(map(floordiv, sizes, widths)))
     sums = np.add.reduceat(flat, np.add.accumulate(lengths) - lengths)
     if not within(sums, 1 - ROW_SLACK, 1 + ROW_SLACK):
         return None

@@ -55,6 +55,11 @@ class Scopes:
         return np.repeat(np.arange(len(self.counts)), self.counts)
 
     @cached_property
+    def varying(self) -> NDArray[np.bool_]:
+        """(variables,): which have more than one state."""
+        return self.widths > 1
+
+    @cached_property
     def state_starts(self) -> NDArray[np.int64]:
         return running_total(self.widths)
 

@@ -58,7 +58,7 @@ _cache_lock = threading.Lock()
 def plans_for(scopes: Scopes, observed: NDArray[np.bool_], order: NDArray[np.int64] | None = None) -> Plans:
     """`order` may include observed variables."""
     global _cached_factors
-    free = ~observed & (scopes.widths > 1)
+    free = scopes.varying > observed
     key = (scopes, np.packbits(free).tobytes(), None if order is None else order.tobytes())
     with _cache_lock:
         if (plans := _cache.get(key)) is not None:

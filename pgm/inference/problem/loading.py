@@ -113,6 +113,11 @@ class NetworkFactors(Factors):
         return [FactorValues(Stored(table[None], False), 1, table.shape, group) for group, table in pairs]
 
     @cached_property
+    def _everything(self) -> list[Batch]:
+        every, packed = self.scopes.group_starts[:-1], self._packed
+        return [Batch(every, every, packed.flat, packed.bases, packed.is_log)]
+
+    @cached_property
     def _packed(self) -> Packed:
         keys = list(map(id, self._tables))
         distinct = dict(zip(keys, self._tables, strict=True))
