@@ -1,9 +1,10 @@
 """Files, structure, conversions, pictures and samples beside a peer: python features.py FOLDER [NAME ...]
 
 FOLDER holds the bnlearn networks as NAME.bif.gz. Each cell has our time and, in brackets, how many times faster that
-is than the peer in the same run, on one thread. Both read the files that we wrote.
+is than the peer in the same run, on one thread. Our writers' time includes a flush to the disk.
 """
 
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -17,12 +18,18 @@ from timing import duration, header, race, row, seconds
 import pgm
 
 Work = Callable[[], object]
-SAMPLES = 100_000
+COMMAND = "from pgm.cli import command; command()"
+CONVERT = "import sys, pyagrum; pyagrum.saveBN(pyagrum.loadBN(sys.argv[1]), sys.argv[2])"
+SAMPLES = 100_000  # or as many as make ten million states
 PEER_CELLS = 200_000  # pyAgrum's time grows in step with the cases, so it draws only so many states, and is scaled up
 
 
 def their_samples(theirs: pyagrum.BayesNet, count: int) -> object:
     return pyagrum.BNDatabaseGenerator(theirs).drawSamples(count)
+
+
+def process(code: str, *arguments: object) -> Work:
+    return partial(subprocess.run, [sys.executable, "-c", code, *map(str, arguments)], check=True, capture_output=True)
 
 
 def contests(net: pgm.BayesNet, folder: Path) -> Iterator[tuple[str, str, Work, Work | None, float]]:
@@ -38,6 +45,12 @@ def contests(net: pgm.BayesNet, folder: Path) -> Iterator[tuple[str, str, Work, 
             yield f"Write {title}", "pyAgrum", partial(pgm.write, net, path), save, 1
         load = partial(pyagrum.loadBN, other if suffix == "uai" else str(path))  # it has an order of its own
         yield f"Read {title}", "pyAgrum", partial(pgm.read, path), load, 1
+
+    pgm.write(net.factor_graph(), markov := folder / "markov.uai")
+    yield "Read MARKOV UAI", "pyAgrum", partial(pgm.read, markov), partial(pyagrum.loadMRF, str(markov)), 1
+    files = folder / "net.bif", folder / "converted.net"
+    yield "`pgm convert`", "pyAgrum", process(COMMAND, "convert", *files, "--overwrite"), process(CONVERT, *files), 1
+    yield "`pgm draw`", "", process(COMMAND, "draw", files[0], "-o", folder / "net.svg", "--overwrite"), None, 1
 
     first, *given, last = net.nodes[:: len(net.nodes) // 4]
     moral, planner, converted = pgm.moralize(net), pyagrum.JunctionTreeGenerator, pgm.to_pgmpy(net)

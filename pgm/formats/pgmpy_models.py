@@ -48,7 +48,8 @@ def _markov_network(model: Model) -> Any:
     theirs.add_nodes_from(states)
     for scope, table in factors:
         theirs.add_edges_from(list(combinations(scope, 2)))
-        theirs.add_factors(DiscreteFactor(scope, table.shape, table, {label: list(states[label]) for label in scope}))
+        factor = DiscreteFactor(scope, table.shape, table, {label: list(states[label]) for label in scope})
+        theirs.factors.append(factor)  # add_factors would gather all the nodes for each
     return theirs
 
 

@@ -177,3 +177,11 @@ def test_going_on_never_changes_a_step_taken():
     assert (finished[0], finished.remaining, len(finished)) == (steps[0], (), 5)
     with pytest.raises(pgm.ModelError, match="cut out F"):
         steps.then("F")
+
+
+def test_an_answer_keeps_the_graph_that_was_asked_though_the_network_changes():
+    net = pgm.BayesNet("B -> C <- A", observed="C")
+    answer, before = pgm.d_separated(net, "A", "B"), pgm.skeleton(net)
+    net.variable("B", 2, ["A"])
+    assert (answer.path, answer.graph, answer.graph.observed) == (("A", "C", "B"), before, ("C",))
+    assert pgm.d_separated(net, "A", "B").path == ("A", "B")
