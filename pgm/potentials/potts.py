@@ -44,7 +44,7 @@ class Potts(Potential):
         self, factors: Indices, states: Sequence[Indices], incoming: Sequence[Floats], maximise: bool
     ) -> Sequence[Floats] | None:
         """In O(S), or None if the two variables have different states in play."""
-        if not _in_step(*states):
+        if not in_step(*states):
             return None
         couplings = self._couplings(factors)
         return [potts(np.ascontiguousarray(logs), couplings, maximise) for logs in reversed(incoming)]
@@ -53,13 +53,13 @@ class Potts(Potential):
         self, factors: Indices, states: Sequence[Indices], beliefs: Sequence[Floats], slot: int
     ) -> Floats | None:
         """The coupling times the other variable's belief, or None if the two have different states in play."""
-        if not _in_step(*states):
+        if not in_step(*states):
             return None
         other = beliefs[1 - slot]
         return np.multiply(self._couplings(factors)[:, None], other, out=np.zeros(other.shape), where=other > 0)
 
 
-def _in_step(first: Indices, second: Indices) -> bool:
+def in_step(first: Indices, second: Indices) -> bool:
     """Whether both variables have the same states in play. One row tells for rows that are broadcast."""
     rows = 1 if first.strides[0] == second.strides[0] == 0 else None
     return np.array_equal(first[:rows], second[:rows])

@@ -12,7 +12,6 @@ from pgm.inference.exact.block import by_width
 from pgm.inference.iteration import Iterative
 from pgm.inference.problem.problem import Problem
 from pgm.inference.problem.values import FactorValues
-from pgm.inference.propagation.kernels.edges import log_beliefs
 from pgm.inference.propagation.messages import Messages
 from pgm.inference.search.incumbent import Incumbent
 from pgm.inference.settings import require
@@ -81,6 +80,6 @@ class Propagation(Damped):
             for own in arrays
         ]
         messages, best = self.messages(problem.with_groups(problem.select() + nudges), MAX), Incumbent(problem)
-        self.propagate(messages, None, lambda: best.offer(log_beliefs(messages.edges)))
+        self.propagate(messages, None, lambda: best.offer(messages.latest_beliefs()))
         states = best.possible_states(messages.log_beliefs)
         return Decoded(states, problem.log_score(states), False, messages.converged, messages.iterations)

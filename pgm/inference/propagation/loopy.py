@@ -14,6 +14,7 @@ from pgm.inference.propagation.engine import Propagation
 from pgm.inference.propagation.kernels.schedules import Turns, sweep
 from pgm.inference.propagation.messages import Messages
 from pgm.inference.propagation.senders import StoredFactors
+from pgm.inference.propagation.tiling import Tiled
 from pgm.structure.kernels.heap import Queue
 from pgm.structure.regions import RegionGraph
 
@@ -74,4 +75,4 @@ class LoopyBP(Propagation):
         """Uniform messages between single factors and their variables, under `schedule`."""
         if _suits_one_by_one(problem) if self.schedule is None else self.schedule != "parallel":
             return _OneByOne(problem, self, semiring)
-        return Messages(problem, RegionGraph(problem.scopes), semiring)
+        return Tiled(problem, semiring, self.max_iterations)

@@ -1,6 +1,6 @@
 """Belief propagation between variables and senders. Loopy BP and turbo decoding are two schedules of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property, partial
 
 import numpy as np
@@ -57,10 +57,10 @@ class Messages(Beliefs):
 
     @cached_property
     def _touched(self) -> list[NDArray[np.int32]]:
-        return list(map(self._variables_of, self.stages))
-
-    def _variables_of(self, senders: Sequence[Sender]) -> NDArray[np.int32]:
-        return among(self.problem, (sender.variables for sender in senders))
+        return [
+            among(self.problem, (own.touched for own in stage)) if len(stage) > 1 else stage[0].touched
+            for stage in self.stages
+        ]
 
     def part(self, flat: Floats, sender: Sender) -> Floats:
         """The view of a flat array that belongs to a sender's edges."""
@@ -101,9 +101,13 @@ class Messages(Beliefs):
             raise impossible()
         return change
 
+    def latest_beliefs(self) -> Floats:
+        """Flat logs, between two sweeps."""
+        return log_beliefs(self.edges)
+
     def finish(self) -> None:
         """Bring every cavity and belief up to date with the last messages."""
-        self.update_cavities(self._variables_of(self.senders))
+        self.update_cavities(np.arange(len(self.problem.widths), dtype=np.int32))
         self.log_beliefs = log_beliefs(self.edges)
         self._marginals = self.log_beliefs.copy()
         if not normalise(self._marginals, self.problem.state_starts):

@@ -14,11 +14,10 @@ from pgm.inference.problem.regrouping import Regrouping
 from pgm.inference.problem.values import FactorValues
 from pgm.inference.propagation.engine import Damped
 from pgm.inference.propagation.kernels.edges import log_beliefs
-from pgm.inference.propagation.messages import Messages
+from pgm.inference.propagation.tiling import Tiled
 from pgm.inference.settings import require_count
 from pgm.potentials.base import Floats
 from pgm.structure.kernels.partitions import forest
-from pgm.structure.regions import RegionGraph
 
 
 def _forests(problem: Problem, least: int) -> NDArray[np.bool_]:
@@ -34,22 +33,24 @@ def _forests(problem: Problem, least: int) -> NDArray[np.bool_]:
     return np.array(forests)
 
 
-class _Reweighted(Messages):
+class _Reweighted(Tiled):
     """A factor that is in a share rho of the forests has its table raised to 1 / rho, and its messages to rho."""
 
-    def __init__(self, original: Problem, forest_count: int) -> None:
+    shares: Floats
+
+    def __init__(self, original: Problem, engine: "TreeReweighted") -> None:
         regrouping = Regrouping(original, lambda factors, _: np.zeros_like(factors))
         merged = regrouping.problem
         merged.require_memory(24.0 * sum(own.count * own.size for own in merged.values), "a table for every factor")
-        self._forests = _forests(merged, forest_count)
+        self._forests = _forests(merged, engine.forests)
         shares, starts = self._forests.mean(0), merged.scopes.group_starts
         tables = [(own.whole().T / shares[starts[g] : starts[g + 1]]).T for g, own in enumerate(merged.values)]
         problem = merged.with_groups(zip(merged.groups, map(FactorValues.of_logs, tables), strict=True))
-        super().__init__(problem, RegionGraph(problem.scopes), SUM, regrouping=regrouping)
+        super().__init__(problem, SUM, engine.max_iterations, regrouping)
         arities = np.diff(problem.scopes.starts)
         self._edge_factors = np.repeat(np.flatnonzero(arities > 1), arities[arities > 1])
         self._widths = np.diff(self.edges.starts)
-        self._shares = np.repeat(shares[self._edge_factors], self._widths)
+        self.shares = np.repeat(shares[self._edge_factors], self._widths)
         self.log_z_kind = "upper"
 
     def update_cavities(self, variables: NDArray[np.int32]) -> None:
@@ -57,7 +58,7 @@ class _Reweighted(Messages):
         messages, cavities = self.edges.messages, self.edges.cavities
         if len(messages):
             cavities += np.multiply(
-                1 - 1 / self._shares, messages, out=np.where(self._shares < 1, messages, 0), where=messages > -np.inf
+                1 - 1 / self.shares, messages, out=np.where(self.shares < 1, messages, 0), where=messages > -np.inf
             )
             if ((high := np.maximum.reduceat(cavities, self.edges.starts[:-1])) == -np.inf).any():
                 raise impossible()
@@ -65,7 +66,7 @@ class _Reweighted(Messages):
 
     def send(self, stage: int) -> None:
         super().send(stage)
-        self.fresh *= self._shares
+        self.fresh *= self.shares
 
     def log_z(self) -> float:
         """The mean exact log Z of the forests. Their logs average to the model's whatever the messages are, so by
@@ -75,7 +76,7 @@ class _Reweighted(Messages):
     def _forest_log_z(self, forest: NDArray[np.bool_]) -> float:
         problem, edges = self.problem, self.edges
         counted = np.repeat(forest[self._edge_factors], self._widths) & (edges.messages > -np.inf)
-        returned = edges._replace(unary=self.log_beliefs, messages=np.where(counted, -edges.messages / self._shares, 0))
+        returned = edges._replace(unary=self.log_beliefs, messages=np.where(counted, -edges.messages / self.shares, 0))
         unary: Floats = log_beliefs(returned)
         groups: list[Group] = [
             (own, FactorValues.of_logs(unary[problem.state_indices(own[:, 0], problem.widths[own[0, 0]])]))
@@ -106,4 +107,4 @@ class TreeReweighted(Damped):
 
     def infer(self, problem: Problem, start: Beliefs | None) -> Beliefs:
         """Marginals and an upper bound on log Z, from the messages of `start` if it is given."""
-        return self.propagate(_Reweighted(problem, self.forests), start)
+        return self.propagate(_Reweighted(problem, self), start)

@@ -35,6 +35,11 @@ class Sender(ABC):
         self.problem, self.groups, self.variables, self.semiring = problem, groups, variables, semiring
         self.starts = running_total(problem.widths[variables])
 
+    @cached_property
+    def touched(self) -> NDArray[np.int32]:
+        """The variables, each once."""
+        return among(self.problem, [self.variables])
+
     @abstractmethod
     def send(self, cavities: Floats, fresh: Floats) -> None:
         """Write the log messages."""
@@ -98,8 +103,7 @@ class StoredFactors(SingleFactors):
     def __init__(self, problem: Problem, groups: Sequence[int], semiring: Semiring) -> None:
         super().__init__(problem, groups, semiring)
         *stored, self.shift = whole_tables(self.own, as_logs=semiring.selects)
-        binary = all(values.widths == (2, 2) for values in self.own.values) and LOG not in stored[2]
-        self.tables = Tables._make((*stored, self.own.scopes.starts, self.scratch, binary))
+        self.tables = Tables._make((*stored, self.own.scopes.starts, self.scratch))
 
     def _tied_pair(self, group: int) -> Floats | None:
         """The matrix that a group's factors share, if there is one and it is linear with a peak of 1."""
@@ -170,7 +174,7 @@ class ExactBlock(Sender):
         members = among(problem, (problem.groups[group] for group in groups))
         inputs = by_width(problem, members)
         super().__init__(problem, groups, np.concatenate(inputs).ravel(), semiring)
-        self._block = Block(problem, members, problem.select(groups), inputs)
+        self._block, self.touched = Block(problem, members, problem.select(groups), inputs), members
         self._counts = [len(scopes) for scopes in inputs]
         self._queried: Solved | None = None
 

@@ -121,12 +121,25 @@ def log_beliefs(edges: Edges) -> NDArray[np.float64]:
     return beliefs
 
 
+@inner
+def _level_runs(logs: NDArray[np.float64], starts: NDArray[np.int64]) -> bool:
+    possible = True
+    for run in range(len(starts) - 1):
+        possible &= level(at(logs, starts[run]), starts[run + 1] - starts[run])
+    return possible
+
+
+@kernel
+def level_runs(logs: NDArray[np.float64], starts: NDArray[np.int64]) -> bool:
+    """`level` each run of a flat array. Returns False if one is all -inf."""
+    return _level_runs(logs, starts)
+
+
 @kernel
 def normalise(beliefs: NDArray[np.float64], starts: NDArray[np.int64]) -> bool:
     """Turn each variable's logs into probabilities. Returns False if one has no state left."""
-    for variable in range(len(starts) - 1):
-        if not level(at(beliefs, starts[variable]), starts[variable + 1] - starts[variable]):
-            return False
+    if not _level_runs(beliefs, starts):
+        return False
     take_exps(at(beliefs, 0), at(beliefs, 0), len(beliefs), 0.0)
     for variable in range(len(starts) - 1):
         weights, width, total = at(beliefs, starts[variable]), starts[variable + 1] - starts[variable], 0.0

@@ -23,7 +23,6 @@ class Tables(NamedTuple):
     peaks: NDArray[np.float64]
     first_edges: NDArray[np.int64]  # (factors + 1,)
     scratch: NDArray[np.float64]  # (arity + 2) times the entries of any one table
-    binary: bool = False  # whether every table is linear and 2 x 2
 
 
 class Flow(NamedTuple):
@@ -130,11 +129,7 @@ def send_range(tables: Tables, flow: Flow, first: int, last: int) -> None:
     count = starts[first_edges[last]] - start
     low, any_in_logs = _least(at(cavities, start), count), maximise
     take_exps(at(cavities, start), at(weights, start), count, 0.0)
-    unchecked = tables.binary and 2 * low > SAFE_SPAN
-    for factor in range(first, last if unchecked else first):  # as constants, the loops unroll
-        down, to_rows = at(weights, start + 4 * (factor - first)), at(fresh, start + 4 * (factor - first))
-        _linear_pair(at(tables.arena, offsets[factor]), 2, 2, _Sides(down, at(down, 2), to_rows, at(to_rows, 2)))
-    for factor in range(first, first if maximise or unchecked else last):
+    for factor in range(first, first if maximise else last):
         own, arity = at(starts, first_edges[factor]), first_edges[factor + 1] - first_edges[factor]
         table = at(tables.arena, offsets[factor])
         if _needs_logs(peaks[factor], low, own, arity, cavities):
