@@ -11,7 +11,7 @@ from pgm.errors import ModelError
 from pgm.potentials.base import Floats, Indices, Potential, rows_of
 from pgm.potentials.kernels.features import Columns, add_all, add_product, add_seen
 from pgm.potentials.learned import FactorBeliefs, Learned, Weights
-from pgm.potentials.stored import Stored, checked_values
+from pgm.potentials.stored import Stored, real_array
 
 
 def is_sparse(array: object) -> bool:
@@ -19,11 +19,12 @@ def is_sparse(array: object) -> bool:
     return hasattr(array, "tocsr")
 
 
-def _finite(values: Any) -> Floats:
-    array = checked_values(values, is_log=True, copy=True)
-    if array.size and array.min() == -np.inf:
-        raise ValueError("expected finite numbers, got -inf")
-    return array.astype(np.float64, copy=False)
+def _finite(values: Any, copy: bool) -> Floats:
+    array = np.array(real_array(values), np.float64, order="C", copy=copy or None)
+    if np.count_nonzero(is_finite := np.isfinite(array)) < array.size:
+        position = tuple(np.argwhere(~is_finite)[0].tolist())
+        raise ValueError(f"expected finite numbers, got {array[position]} at index {position}")
+    return array
 
 
 class Linear(Learned):
@@ -45,7 +46,7 @@ class Linear(Learned):
                     raise ValueError(f"expected a row for each factor, got shape {features.shape}")
                 self.features = checked_csr(features)
             elif features is not None:
-                if not (array := _finite(features)).ndim:
+                if not (array := _finite(features, copy=True)).ndim:
                     raise ValueError("expected an array whose last axis is the features, got one number")
                 self._shape = array.shape[:-1]
                 self.features = array.reshape(math.prod(self._shape), array.shape[-1])
@@ -66,8 +67,14 @@ class Linear(Learned):
         return cardinalities if self.features is None else (self.features.shape[1], *cardinalities)
 
     def check_weights(self, weights: Any, cardinalities: tuple[int, ...]) -> Weights:
-        """Also takes a scipy sparse array of shape (F, joint states), which stays sparse if the features are."""
+        """Also takes a scipy sparse array of shape (F, joint states), which stays sparse if the features are.
+
+        Sparse features read few of the weights, so `bind` checks the values of those alone.
+        """
         if not is_sparse(weights):
+            is_plain = type(weights) is np.ndarray and weights.dtype == np.float64
+            if is_sparse(self.features) and is_plain and weights.shape == self.weight_shape(cardinalities):
+                return weights
             return super().check_weights(weights, cardinalities)
         shape = (1 if self.features is None else self.features.shape[1], math.prod(cardinalities))
         if weights.shape != shape:
@@ -98,7 +105,9 @@ class Linear(Learned):
                 raise ValueError(f"the sparse array has indices outside its shape {weights.shape}")
         else:
             logs = self.features @ weights.reshape(len(weights), math.prod(cardinalities))
-        return Stored(checked_values(logs, is_log=True, copy=False).reshape(-1, *cardinalities), True)
+        if not np.isfinite(logs).all():
+            raise ValueError("expected finite numbers, with a finite product; put hard zeros in a table of their own")
+        return Stored(logs.reshape(-1, *cardinalities), True)
 
     def add_gradient(self, weights: Weights, beliefs: FactorBeliefs, gradient: Weights) -> None:
         """Add the features' expectations. Sparse weights get only the entries that they store."""
@@ -144,5 +153,5 @@ def checked_csr(array: Any) -> Any:
     if hasattr(array, "check_format"):  # scipy's own conversions check no bounds either
         array.check_format()
     array = array.tocsr().astype(np.float64, copy=False)
-    _finite(array.data)
+    _finite(array.data, copy=False)
     return array
