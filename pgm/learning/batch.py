@@ -14,6 +14,7 @@ from pgm.inference.problem.conditioning import allowed_states
 from pgm.learning.examples import CandidateFunction, Example, blaming
 from pgm.model.graph import FactorGraph
 from pgm.model.groups import FactorGroup
+from pgm.model.snapshot import Numbered
 from pgm.model.variables import Key, Variable
 from pgm.potentials.base import Floats, Indices, Potential, joint_positions
 from pgm.potentials.learned import Conditional, FactorBeliefs, Learned, Weights
@@ -63,11 +64,7 @@ class Batch:
         for index, first in enumerate(snapshots[0].potentials):
             groups, potentials = [own.groups[index] for own in snapshots], [own.potentials[index] for own in snapshots]
             if len(examples) > 1 and (whole := first.joined(potentials, [group.size for group in groups])):
-                scope = zip(*(self._scope(member, group) for member, group in enumerate(groups)), strict=True)
-                joined = (
-                    Variable(own[0].declaration, np.concatenate([v.positions.ravel() for v in own])) for own in scope
-                )
-                graph.factor(*joined, potential=whole, name=groups[0].name)
+                graph.factor(*self._joined_scope(groups), potential=whole, name=groups[0].name)
             else:
                 for member, (group, potential) in enumerate(zip(groups, potentials, strict=True)):
                     graph.factor(*self._scope(member, group), potential=potential, name=group.name)
@@ -76,21 +73,21 @@ class Batch:
             known = np.flatnonzero(own >= 0)
             graph.factor(graph[name][known], potential=_Margin(own[known], inference.margin))
         self.labels = np.concatenate([np.empty(0, np.int32), *labels.values()])
-        self._evidence: dict[Key, Any] = {
-            graph[name][own >= 0]: graph[name].declaration.names_of(own[own >= 0]) for name, own in labels.items()
-        }
         self._candidates = self._allowed(inference.candidates) if inference.candidates else {}
 
     def _scope(self, member: int, group: FactorGroup) -> list[Variable]:
         """One example's scope among the batch's variables."""
         return [
-            Variable(
-                self.graph[own.name].declaration,
-                (own.positions if own.shape == group.shape else np.broadcast_to(own.positions, group.shape))
-                + self._firsts[own.name][member],
-            )
-            for own in group.scope
+            Variable(self.graph[own.name].declaration, _positions(group, slot) + self._firsts[own.name][member])
+            for slot, own in enumerate(group.scope)
         ]
+
+    def _joined_scope(self, groups: Sequence[FactorGroup]) -> Iterator[Variable]:
+        """Every example's, flat and end to end."""
+        sizes = [group.size for group in groups]
+        for slot, own in enumerate(groups[0].scope):
+            positions = np.concatenate([_positions(group, slot) for group in groups], None)
+            yield Variable(self.graph[own.name].declaration, positions + self._firsts[own.name][:-1].repeat(sizes))
 
     def _allowed(self, candidates: CandidateFunction) -> dict[Key, Any]:
         masks: dict[Key, Any] = {}
@@ -128,7 +125,7 @@ class Batch:
         only_tables = all(type(own) is Conditional for own in self.graph.snapshot().potentials)
         if only_tables and self.engine == "exact" and (self.labels >= 0).all():
             return self._counted(weights, gradient, sign)
-        post = self._infer(weights, self._evidence)
+        post = self._infer(weights, Numbered(self.labels))
         self._add_expectations(post, weights, gradient, sign, None)
         return _log_z(post)
 
@@ -211,6 +208,11 @@ class Batch:
             cells.append(positions.ravel())
         where = np.concatenate(rows), np.concatenate(cells)
         return coo_array((np.ones(len(where[0])), where), (group.size, np.prod(cardinalities))).tocsr()
+
+
+def _positions(group: FactorGroup, slot: int) -> NDArray[np.int32]:
+    positions = group.scope[slot].positions
+    return positions if positions.shape == group.shape else np.broadcast_to(positions, group.shape)
 
 
 def _less(

@@ -27,6 +27,8 @@ class Example(NamedTuple):
     graph: FactorGraph
     labels: NDArray[np.int32]
     """(variables,): state numbers, or -1."""
+    labelled: int
+    """How many are not -1."""
 
 
 def built(graph: GraphFunction, x: Any) -> FactorGraph:
@@ -69,7 +71,7 @@ class Examples:
             if not isinstance(given := self._ys[number], Mapping | None):
                 raise ModelError(f"expected its labels as a dict from variables' names to states, got {given!r:.80}")
             labels = graph.snapshot().observed_states(given)
-        return Example(number, x, graph, labels)
+        return Example(number, x, graph, labels, int(np.count_nonzero(labels >= 0)))
 
     def only(self, numbers: Sequence[int]) -> "Examples":
         """These examples, read now and under their own numbers, with none of the others."""
@@ -88,18 +90,25 @@ class Examples:
                 self._built.append(example)
             yield example
 
+    def entries(self, numbers: Iterable[int] | None = None) -> int:
+        """Of the tables of these examples, or all: a measure of the work of a pass."""
+        return sum(self._outlines[number][1] for number in (range(len(self)) if numbers is None else numbers))
+
     def batches(self, numbers: Iterable[int] | None = None) -> list[tuple[int, ...]]:
-        """These examples, or all, in sets that can run as one graph. Nothing but the examples decides the sets."""
+        """These examples, or all, in sets that can run as one graph. Nothing but the examples decides the sets.
+
+        Those of one size go together, since exact inference runs several at a time if they are alike.
+        """
         by_kind: dict[Hashable, list[list[int]]] = defaultdict(list)
         room: dict[Hashable, int] = defaultdict(int)
-        for number in range(len(self)) if numbers is None else numbers:
+        for number in sorted(range(len(self)) if numbers is None else numbers, key=self._outlines.__getitem__):
             kind, entries = self._outlines[number]
             if entries >= room[kind]:
                 by_kind[kind].append([])
                 room[kind] = BATCH_ENTRIES
             by_kind[kind][-1].append(number)
             room[kind] -= entries
-        return [tuple(batch) for batches in by_kind.values() for batch in batches]
+        return [tuple(sorted(batch)) for batches in by_kind.values() for batch in batches]
 
 
 def _by_position(items: Any) -> Sequence[Any]:
@@ -111,7 +120,7 @@ def _outline(example: Example) -> tuple[Hashable, int]:
     snapshot = example.graph.snapshot()
     groups = snapshot.factors.items()
     kind = (
-        bool((example.labels >= 0).all()),
+        example.labelled == len(example.labels),
         tuple((own.name, own.cardinality, own.declaration.state_names) for own in snapshot.variables.values()),
         tuple(
             (group.name, tuple(own.name for own in group.scope), type(potential), getattr(potential, "name", None))

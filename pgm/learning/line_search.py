@@ -1,44 +1,64 @@
-"""Whether L-BFGS stopped at an optimum or at a failed line search.
+"""A search along a line for a step that meets the strong Wolfe conditions (Nocedal and Wright, 2006, section 3.5)."""
 
-scipy's status cannot say. It reports success after a search that shrank its step to nothing, and failure at an optimum
-where only rounding is left.
-"""
-
+import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from pgm.learning.parameters import Vector
 
-FLATTENING = 0.9  # scipy's searches succeed once the slope is at most this share of the first: Wolfe's condition
+DESCENT = 1e-4  # a step must lower the objective by this share of what the first slope promises,
+FLATTENING = 0.9  # and leave at most this share of that slope
+MOST_TRIALS = 20
 
 
-class _Point(NamedTuple):
+class Point(NamedTuple):
     vector: Vector
     value: float
     gradient: Vector
 
 
-class LineSearches:
-    """Follows the points that an optimiser tries, and those that it moves to."""
+class Found(NamedTuple):
+    point: Point
+    """If the search failed, the lowest that it met, which can be its origin."""
+    succeeded: bool
+    promised: float
+    """The fall that the slopes at the two ends of the first step led it to expect."""
 
-    def __init__(self) -> None:
-        self._origin: _Point | None = None
-        self._searching, self._succeeded, self._promised = False, True, 0.0
 
-    def tried(self, vector: Vector, value: float, gradient: Vector) -> None:
-        self._latest = _Point(vector.copy(), value, gradient)
-        if self._origin is None:
-            self._origin, self.first_value = self._latest, value
-            return
-        step = vector - self._origin.vector
-        fall, rise = -float(self._origin.gradient @ step), float(gradient @ step)
-        if not self._searching:
-            gain = fall**2 / (2 * (fall + rise)) if min(fall, rise) > 0 else fall  # a parabola's, if the step overshot
-            self._searching, self._promised = True, gain / max(abs(self._origin.value), 1)
-        self._succeeded = abs(rise) < FLATTENING * fall
+class _Trial(NamedTuple):
+    step: float
+    point: Point
+    slope: float
 
-    def accepted(self) -> None:
-        self._origin, self._searching = self._latest, False
 
-    def failed(self, negligible: float) -> bool:
-        """Whether the last search failed, although its first step promised more than this share of the objective."""
-        return (self._searching or not self._succeeded) and self._promised > negligible
+def search(evaluate: Callable[[Vector], Point], origin: Point, direction: Vector, rounding: float) -> Found:
+    """Try the whole step first. Give up once the steps still in question differ by a fall of at most `rounding`."""
+    fall = -float(origin.gradient @ direction)
+    if not fall > 0:
+        return Found(origin, False, 0.0)
+    low, far, step, promised = _Trial(0.0, origin, -fall), None, 1.0, fall
+    for number in range(MOST_TRIALS):
+        point = evaluate(origin.vector + step * direction)
+        trial = _Trial(step, point, float(point.gradient @ direction))
+        if not number and trial.slope > 0:
+            promised *= fall / (2 * (fall + trial.slope))  # a parabola's, since the step overshot
+        if point.value > origin.value - DESCENT * step * fall or point.value >= low.point.value:
+            far = trial
+        elif abs(trial.slope) <= FLATTENING * fall:
+            return Found(point, True, promised)
+        else:
+            low, far = trial, low if trial.slope * (step - low.step) > 0 else far
+        if far is not None and abs(far.step - low.step) * fall <= rounding:
+            break
+        step = 4 * step if far is None else _between(low, far)
+    return Found(low.point, False, promised)
+
+
+def _between(low: _Trial, far: _Trial) -> float:
+    """The minimum of the cubic with both their values and slopes, kept clear of both, or else the middle."""
+    width = far.step - low.step
+    first, last, rise = low.slope * width, far.slope * width, far.point.value - low.point.value
+    square, cube = 3 * rise - 2 * first - last, first + last - 2 * rise
+    radicand = square * square - 3 * cube * first
+    divisor = square + math.sqrt(radicand) if radicand >= 0 else 0.0
+    return low.step + width * (min(max(-first / divisor, 0.05), 0.9) if divisor > 0 else 0.5)

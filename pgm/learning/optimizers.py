@@ -3,23 +3,24 @@
 import math
 import zlib
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
 
 import numpy as np
 
 from pgm.compiling.tiers import compiled
 from pgm.inference.settings import require, require_count
 from pgm.learning.checkpoint import Checkpoint
+from pgm.learning.curvature import Curvature
 from pgm.learning.kernels import Iterates, descend
-from pgm.learning.line_search import LineSearches
+from pgm.learning.line_search import Point, search
 from pgm.learning.objective import Objective, Record, Round
 from pgm.learning.parameters import Vector
 from pgm.model.report import FitReport, Reason
 from pgm.support import progress_bar
 
-REMEMBERED_ENTRIES = 400_000
+FEWEST_REMEMBERED, MOST_REMEMBERED = 400_000, 2**24  # entries of L-BFGS's steps, at 16 bytes each
 ROUNDING = 100  # units in the last place, by which a loss that sums many terms may be off
 
 
@@ -45,7 +46,7 @@ class Optimizer(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class LBFGS(Optimizer):
-    """scipy's limited-memory BFGS (Liu and Nocedal, 1989). An iteration is one pass over the examples, seldom more."""
+    """Limited-memory BFGS (Liu and Nocedal, 1989). An iteration is one pass over the examples, seldom more."""
 
     max_iterations: int = 500
     """The most iterations."""
@@ -67,49 +68,53 @@ class LBFGS(Optimizer):
         self, objective: Objective, seed: int, checkpoint: Checkpoint, progress: bool
     ) -> tuple[Record, FitReport]:
         """Run the iterations for `CRF.fit`, replaying any that the checkpoint holds."""
-        from scipy.optimize import minimize
+        record, calls = self.first_record(objective), count()
 
-        record, calls, searches = self.first_record(objective), count(), LineSearches()
-
-        # scipy does not show its state, so a resumed run takes it through the same steps on recorded answers.
-        def evaluate(vector: Vector) -> tuple[float, Vector]:
-            name = f"{next(calls)}-{zlib.crc32(vector.data):08x}"
-            if (entry := checkpoint.read(name)) is None:
+        # A resumed run takes the same steps on recorded answers: one vector a pass is far less to write than the state.
+        def evaluate(vector: Vector) -> Point:
+            entry = checkpoint.read(name := f"{next(calls)}-{zlib.crc32(vector.data):08x}")
+            if entry is None:
                 loss, gradient = objective.loss(vector)
                 checkpoint.write(name, *(entry := ({"loss": loss}, {"gradient": gradient})))
-            value, slope = objective.penalised(vector, entry[0]["loss"], entry[1]["gradient"])
-            searches.tried(vector, value, slope)
-            return value, slope
+            return Point(vector, *objective.penalised(vector, entry[0]["loss"], entry[1]["gradient"]))
 
-        def after_iteration(intermediate_result: Any) -> None:
-            vector, loss = intermediate_result.x, float(intermediate_result.fun)
-            searches.accepted()
-            record.note(vector, Round(loss, objective.held_out_loss(vector)))
-            bar.set_postfix(loss=loss, refresh=False)
-            bar.update()
-            if record.exhausted:
-                raise StopIteration
-
-        options = {
-            "maxiter": self.max_iterations,
-            "maxfun": 2**31 - 1,
-            "maxcor": self.memory or min(max(REMEMBERED_ENTRIES // (len(record.kept) + 1), 10), 100),
-            "ftol": self.tolerance,
-            "gtol": 0,
-        }
+        start, reason = evaluate(record.kept), None
+        # The recursion then takes far less time than a pass.
+        remembered = min(max(objective.training.examples.entries() // 4, FEWEST_REMEMBERED), MOST_REMEMBERED)
+        memory = self.memory or min(max(remembered // (len(start.vector) + 1), 10), 100)
+        iterations = self._iterations(evaluate, start, memory, float(np.finfo(objective.training.dtype).eps))
         with progress_bar(None, "Fitting", "iterations", progress, total=self.max_iterations) as bar:
-            end = minimize(
-                evaluate, record.kept, jac=True, method="L-BFGS-B", callback=after_iteration, options=options
-            )
-        reason: Reason
-        if record.exhausted and objective.held_out is not None:
-            reason = "held-out"
-        elif end.status == 1:
-            reason = "max_iterations"
-        else:
-            negligible = max(self.tolerance, ROUNDING * float(np.finfo(objective.training.dtype).eps))
-            reason = "line search" if searches.failed(negligible) else "tolerance"
-        return record, FitReport(record.kept_loss(searches.first_value), len(record.rounds), reason)
+            while reason is None:
+                point, reason = next(iterations)
+                if point is not None:
+                    record.note(point.vector, Round(point.value, objective.held_out_loss(point.vector)))
+                    bar.set_postfix(loss=point.value, refresh=False)
+                    bar.update()
+                if record.exhausted:  # every iteration lowers the training loss
+                    reason = "held-out"
+                elif reason is None and len(record.rounds) == self.max_iterations:
+                    reason = "max_iterations"
+        return record, FitReport(record.kept_loss(start.value), len(record.rounds), reason)
+
+    def _iterations(
+        self, evaluate: Callable[[Vector], Point], point: Point, memory: int, epsilon: float
+    ) -> Iterator[tuple[Point | None, Reason | None]]:
+        """For each line search, the lower point that it found, if any, and the reason to stop there, if any."""
+        curvature, failed, stalled = Curvature(memory), False, False
+        while True:
+            before, size, is_retry = point, max(abs(point.value), 1), failed and stalled
+            point, succeeded, promised = search(evaluate, before, curvature.direction(before.gradient), epsilon * size)
+            stalled = before.value - point.value <= self.tolerance * size
+            # A search can also fail at an optimum, where only rounding is left. There it was promised nothing.
+            failed = not succeeded and (is_retry or promised > max(self.tolerance, ROUNDING * epsilon) * size)
+            reason: Reason | None = None
+            if stalled and not (failed and curvature):
+                reason = "line search" if failed else "tolerance"
+            yield None if point is before else point, reason
+            if succeeded:
+                curvature.note(point.vector - before.vector, point.gradient - before.gradient)
+            elif failed:
+                curvature = Curvature(memory)  # it may be what misled the search
 
 
 @dataclass(frozen=True, kw_only=True)

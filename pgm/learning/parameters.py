@@ -1,5 +1,6 @@
 """The weights that are being trained, as one vector."""
 
+import copy
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
@@ -40,7 +41,11 @@ class Catalogue:
     def checked(self, name: str, weights: Any) -> Weights:
         potential, cardinalities = self.users[name]
         try:
-            return potential.check_weights(checked_csr(weights) if is_sparse(weights) else weights, cardinalities)
+            if is_sparse(weights):
+                weights = checked_csr(weights)
+            elif _has_sparse_features(potential):  # which would look only at the rows that they use
+                weights = Learned.check_weights(potential, weights, cardinalities)
+            return potential.check_weights(weights, cardinalities)
         except ValueError as error:
             raise ModelError(f"the weights {name!r}: {error}") from None
 
@@ -112,23 +117,16 @@ class Parameters:
         """Copies of these arrays, with the vector in the entries that may change."""
         weights = dict(arrays)
         for name, entries in zip(self.names, np.split(vector, self._starts[1:-1]), strict=True):
-            first = arrays[name]
-            if is_sparse(first):
-                weights[name] = type(first)((entries, first.indices, first.indptr), first.shape)
-            elif name in self._free:
-                weights[name] = first.copy()
+            if name in self._free:
+                weights[name] = arrays[name].copy()
                 np.put(weights[name], self._free[name], entries)
             else:
-                weights[name] = entries.reshape(first.shape)
+                weights[name] = _with_entries(arrays[name], entries)
         return weights
 
     def _zeros(self, name: str) -> Weights:
         own = self._first[name]
-        return (
-            type(own)((np.zeros(own.nnz), own.indices, own.indptr), own.shape)
-            if is_sparse(own)
-            else np.zeros(own.shape)
-        )
+        return _with_entries(own, np.zeros(own.nnz)) if is_sparse(own) else np.zeros(own.shape)
 
     def zeros(self) -> dict[str, Weights]:
         """Room for a gradient."""
@@ -137,14 +135,23 @@ class Parameters:
     def gradient(self, measure: Callable[[Mapping[str, Weights]], float]) -> tuple[float, Vector]:
         """What `measure` returns, and as a vector what it adds to the zeros that it is given."""
         vector = np.zeros(len(self.start))
-        apart = {name: self._zeros(name) for name in self.names if name in self._free or is_sparse(self._first[name])}
+        apart = {name: self._zeros(name) for name in self._free}
         views = {
-            name: vector[self.span(name)].reshape(self._first[name].shape) for name in self.names if name not in apart
+            name: _with_entries(self._first[name], vector[self.span(name)]) for name in self.names if name not in apart
         }
         value = measure(views | apart)
         for name, array in apart.items():
             vector[self.span(name)] = self._entries(name, array)
         return value, vector
+
+
+def _with_entries(array: Weights, entries: Vector) -> Weights:
+    """A view of the entries, in the shape or on the sparse pattern of the array."""
+    if not is_sparse(array):
+        return entries.reshape(array.shape)
+    view = copy.copy(array)  # scipy's constructor may copy the entries
+    view.data = entries
+    return view
 
 
 def _has_sparse_features(potential: Learned) -> bool:
@@ -161,4 +168,5 @@ def _on_pattern(seen: Any, weights: Weights | None) -> Any:
     if weights is not None:
         own = coo_array(weights if is_sparse(weights) else weights.reshape(seen.shape))
         rows, columns, values = np.r_[rows, own.row], np.r_[columns, own.col], np.r_[values, own.data]
-    return coo_array((values, (rows, columns)), seen.shape).tocsr()
+    index = np.int32 if max(seen.shape) < 2**31 else np.int64  # each pass reads them for every batch
+    return coo_array((values, (rows.astype(index), columns.astype(index))), seen.shape).tocsr()

@@ -17,6 +17,8 @@ from pgm.potentials.learned import Weights
 
 Measure: TypeAlias = Callable[[Batch, Mapping[str, Weights], Mapping[str, Weights]], float]
 
+ENTRIES_PER_WEIGHT = 8  # batches share a gradient until their work outweighs that of clearing and adding it
+
 
 @dataclass(frozen=True)
 class _LazyBatch:
@@ -46,8 +48,8 @@ class Passes:
         for example in examples.survey():
             with blaming(examples.title, example.number):
                 catalogue.note(example)
-            self.complete &= bool((example.labels >= 0).all())
-            self.labelled |= bool((example.labels >= 0).any())
+            self.complete &= example.labelled == len(example.labels)
+            self.labelled |= example.labelled > 0
             self.checksum = zlib.crc32(example.labels.data, self.checksum)
         self._whole = examples.batches()
         self._kept: dict[tuple[int, ...], Batch] = {}
@@ -77,11 +79,16 @@ class Passes:
         numbers: Iterable[int] | None = None,
     ) -> tuple[float, Vector]:
         """The sum of a measure over these examples or all, and, given `parameters`, that of its gradient."""
-        batches: list[Any] = [
-            self._kept_batch(own) if self.examples.kept and (numbers is None or len(own) == 1) else self._batch(own)
-            for own in (self._whole if numbers is None else self.examples.batches(numbers))
-        ]
-        results = self._workers.map(partial(_measure, measure, weights, parameters), batches)
+        tasks: list[list[Batch | _LazyBatch]] = []
+        lacking = 0
+        for own in self._whole if numbers is None else self.examples.batches(numbers):
+            if lacking <= 0:
+                tasks.append([])
+                lacking = ENTRIES_PER_WEIGHT * len(parameters.start) if parameters else 0
+            is_kept = self.examples.kept and (numbers is None or len(own) == 1)
+            tasks[-1].append(self._kept_batch(own) if is_kept else self._batch(own))
+            lacking -= self.examples.entries(own)
+        results = self._workers.map(partial(_measure, measure, weights, parameters), tasks)
         value, gradient = next(results)
         for own_value, own_gradient in results:
             value += own_value
@@ -91,7 +98,9 @@ class Passes:
 
 @compiled()  # here in the worker, which does not inherit the caller's context
 def _measure(
-    measure: Measure, weights: Mapping[str, Weights], parameters: Parameters | None, batch: Batch | Callable[[], Batch]
+    measure: Measure, weights: Mapping[str, Weights], parameters: Parameters | None, task: list[Batch | _LazyBatch]
 ) -> tuple[float, Vector]:
-    given = partial(measure, batch if isinstance(batch, Batch) else batch(), weights)
+    def given(gradient: Mapping[str, Weights]) -> float:
+        return sum(measure(own if isinstance(own, Batch) else own(), weights, gradient) for own in task)
+
     return parameters.gradient(given) if parameters else (given({}), np.empty(0))

@@ -50,6 +50,13 @@ class NoTable(Potential):
         raise ModelError(f"no table has been set for {self._name}")
 
 
+class Numbered(dict[Key, Any]):
+    """Evidence that is already as `observed_states` gives it, for a graph that is asked again and again."""
+
+    def __init__(self, states: NDArray[np.int32]) -> None:
+        self.states = states
+
+
 class Snapshot:
     """Numbers the variables array by array, and the factors group by group. Editing the graph does not change it."""
 
@@ -142,6 +149,8 @@ class Snapshot:
 
     def observed_states(self, evidence: Mapping[Key, Any] | None) -> NDArray[np.int32]:
         """(variables,): each observed variable's state number, and -1 for the others."""
+        if type(evidence) is Numbered:
+            return evidence.states.copy()
         observed = np.empty(self.variable_count, np.int32)
         observed.fill(-1)
         for key, value in checked_mapping("evidence", evidence).items():

@@ -89,6 +89,13 @@ def test_each_graph_is_built_once_and_all_run_as_one(chains):
     assert (len(built), runs) == (len(chains.xs), [sum(map(len, chains.xs))])
 
 
+def test_examples_of_one_size_share_a_batch(chains, monkeypatch):
+    monkeypatch.setattr(examples, "BATCH_ENTRIES", 80)
+    data = examples.Examples(chains.graph, [np.ones((n, 4)) for n in (4, 2, 4, 2, 2, 2, 2)], [{}] * 7)
+    list(data.survey())
+    assert data.batches() == [(1, 3, 4, 5, 6), (0, 2)]
+
+
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
 def test_workers_and_laziness_change_nothing(chains, optimizer, monkeypatch):
     monkeypatch.setattr(examples, "BATCH_ENTRIES", 60)
