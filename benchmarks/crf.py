@@ -1,12 +1,15 @@
-"""Linear-chain CRFs against CRFsuite, each on one thread: python crf.py FOLDER ocr|conll
+"""Linear-chain CRFs against CRFsuite, both on one core: python crf.py FOLDER ocr|conll
 
 FOLDER holds ocr-letters.npz and conll2000-{train,test}.txt.gz. Both sides run L-BFGS on the same features and
-penalty, each until its own default stopping rule. Our time is all of `fit`, with building the graphs; CRFsuite's is
+penalty, each until its own default stopping rule. We then run again, up to our first iteration whose objective is at
+most the one at which CRFsuite stopped. Our time is all of `fit`, with building the graphs and planning; CRFsuite's is
 `train`, after its data has been loaded.
 """
 
+import os
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -34,29 +37,44 @@ def compare(items: tuple, xs: tuple, ys: tuple, support: str, rounds: int, title
         g.factor(y[:-1], y[1:], potential=pgm.Linear("move"))
         return g
 
-    def ours(count: int | None = None) -> None:
-        fitted.append(pgm.CRF(chain, l2=1.0, support=support).fit(xs[0][:count], [{"y": y} for y in ys[0][:count]]))
+    def ours(count: int | None = None, **settings: int) -> pgm.CRF:
+        pgm.clear_plans()
+        labels = [{"y": y} for y in ys[0][:count]]
+        with warnings.catch_warnings(action="ignore", category=pgm.ConvergenceWarning):
+            crf = pgm.CRF(chain, l2=1.0, support=support)
+            return crf.fit(xs[0][:count], labels, optimizer=pgm.LBFGS(**settings))
 
-    fitted, trainer, tagger = [], pycrfsuite.Trainer(verbose=False), pycrfsuite.Tagger()
+    def as_far() -> pgm.CRF:
+        goal = trainer.logparser.last_iteration["loss"]
+        reached = [number for number, own in enumerate(fitted["pgm"].history, 1) if own.loss <= goal]
+        if not reached:
+            sys.exit(f"pgm stopped at {fitted['pgm'].report.objective}, above CRFsuite's {goal}")
+        return ours(max_iterations=reached[0])
+
+    fitted, trainer, tagger = {}, pycrfsuite.Trainer(verbose=False), pycrfsuite.Tagger()
     for own, labels in zip(items[0], ys[0], strict=True):
         trainer.append(own, labels)
     trainer.set_params(
         {"c2": 1.0} | {f"feature.possible_{kind}": support == "all" for kind in ("states", "transitions")}
     )
-    print("First call, on two examples:", duration(seconds(lambda: ours(2))))
+    print("First call, on 100 examples:", duration(seconds(lambda: ours(100, max_iterations=1))))
     with tempfile.TemporaryDirectory() as scratch:
-        contestants = (lambda: trainer.train(f"{scratch}/model"), ours)
+        contestants = (
+            lambda: trainer.train(f"{scratch}/model"),
+            lambda: fitted.update({"pgm": ours()}),
+            lambda: fitted.update({"pgm, to CRFsuite's objective": as_far()}),
+        )
         times = race(*contestants, rounds=rounds) if rounds else list(map(seconds, contestants))
         tagger.open(f"{scratch}/model")
-    crf, last = fitted[-1], trainer.logparser.last_iteration
-    sides = {
-        "CRFsuite": (last["loss"], last["num"], [tagger.tag(own) for own in items[1]]),
-        "pgm": (crf.history[-1].loss, len(crf.history), [crf.predict(x)["y"].tolist() for x in xs[1]]),
+    last = trainer.logparser.last_iteration
+    sides = {"CRFsuite": (last["loss"], last["num"], [tagger.tag(own) for own in items[1]])} | {
+        name: (crf.report.objective, crf.report.iterations, [crf.predict(x)["y"].tolist() for x in xs[1]])
+        for name, crf in fitted.items()
     }
-    header("", "Objective", title, "Iterations", "Time (ratio)", "Per iteration (ratio)")
+    header("", "Objective", title, "Iterations", "Time (times as fast)", "Per iteration (times as fast)")
     for (name, (loss, count, found)), time in zip(sides.items(), times, strict=True):
-        each = f"{duration(time / count)} ({time / count / (times[0] / last['num']):.2f})"
-        row(name, f"{loss:.2f}", f"{score(found, ys[1]):.2%}", count, f"{duration(time)} ({time / times[0]:.2f})", each)
+        each = f"{duration(time / count)} ({times[0] / last['num'] / (time / count):.1f})"
+        row(name, f"{loss:.3f}", f"{score(found, ys[1]):.2%}", count, f"{duration(time)} ({times[0] / time:.1f})", each)
 
 
 def accuracy(found: Sequence, truth: Sequence) -> float:
@@ -100,4 +118,5 @@ def conll(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     {"ocr": ocr, "conll": conll}[sys.argv[2]](Path(sys.argv[1]))
