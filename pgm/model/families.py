@@ -18,6 +18,7 @@ from pgm.potentials.stored import ROW_TOLERANCE, Stored, within
 
 Node = TypeVar("Node", bound=Hashable)
 ROW_SLACK = ROW_TOLERANCE + 1e-12
+ROUNDING = 5e-16  # a row that sums to 1 but for this keeps its digits
 
 
 class Families(Snapshot):
@@ -49,6 +50,11 @@ class Families(Snapshot):
     @cached_property
     def ids_by_label(self) -> dict[str, int]:
         return self.first_id
+
+    @cached_property
+    def lone_spans(self) -> dict[str, slice]:
+        starts = self.scopes.state_starts.tolist()
+        return dict(zip(self.variables, map(slice, starts, starts[1:]), strict=True))
 
     @cached_property
     def groups(self) -> list[FactorGroup]:  # type: ignore[override]
@@ -107,8 +113,10 @@ def normalised(tables: Sequence[np.ndarray]) -> list[Floats] | None:
     widths = [table.shape[-1] for table in tables]
     lengths = np.array(widths).repeat(list(map(floordiv, sizes, widths)))
     sums = np.add.reduceat(flat, np.add.accumulate(lengths) - lengths)
-    if not within(sums, 1 - ROW_SLACK, 1 + ROW_SLACK):
-        return None
-    flat /= sums.repeat(lengths)
+    if not within(sums, 1 - ROUNDING, 1 + ROUNDING):
+        if not within(sums, 1 - ROW_SLACK, 1 + ROW_SLACK):
+            return None
+        sums[abs(sums - 1) < ROUNDING] = 1
+        flat /= sums.repeat(lengths)
     flat.setflags(write=False)
     return [flat[end - own.size : end].reshape(own.shape) for own, end in zip(tables, accumulate(sizes), strict=True)]

@@ -104,12 +104,13 @@ class NetworkFactors(Factors):
     """A network's tables are packed as they are, and most queries never ask for their `values`."""
 
     def __init__(self, families: Families) -> None:
-        self.scopes, self._structure = families.scopes, families.bare  # nothing here may keep `families` alive
+        # Nothing here may keep `families` alive.
+        self.scopes, self._structure = families.scopes, (families.variables, families.parents)
         self._tables = list(map(families.tables.__getitem__, families.parents))
 
     @cached_property
     def values(self) -> Sequence[FactorValues]:  # type: ignore[override]
-        pairs = zip(self._structure.groups, self._tables, strict=True)
+        pairs = zip(Families(*self._structure, {}).groups, self._tables, strict=True)
         return [FactorValues(Stored(table[None], False), 1, table.shape, group) for group, table in pairs]
 
     @cached_property

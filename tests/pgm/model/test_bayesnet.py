@@ -86,3 +86,10 @@ def test_a_fault_among_many_tables_names_its_node(row, cause):
     tables = {"a": [0.5, 0.5], "b": row, "c": [1, -0.0]}
     with pytest.raises(pgm.ModelError, match=f"the table of 'b': .*{cause}"):
         pgm.BayesNet.from_tables(dict.fromkeys("abc", 2), {}, tables)
+
+
+def test_a_row_that_sums_to_one_but_for_rounding_keeps_its_digits():
+    rows = [[0.7, 0.29, 0.009999, 1e-06], [0.1, 0.2, 0.3, 0.4005]]
+    net = pgm.BayesNet.from_tables({"a": 2, "b": 4}, {"b": ["a"]}, {"b": rows})
+    assert net.tables["b"][0].tolist() == rows[0]
+    assert net.tables["b"][1].sum() == pytest.approx(1, abs=1e-15)
