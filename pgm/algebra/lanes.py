@@ -6,9 +6,11 @@ force the tensor into logs. The logs of those factors are added to a *ledger*, w
 
 import numpy as np
 
-from pgm.compiling.machine import Pointer, at, larger, like, log, smaller, stack
-from pgm.compiling.packs import LANES, Pack, higher, if_above, pack, put, spread
+from pgm.compiling.machine import Pointer, at, larger, like, limits, log, smaller, stack
+from pgm.compiling.packs import LANES, Pack, higher, highest, if_above, lowest, pack, put, spread
 from pgm.compiling.parts import inlined, inner
+
+DRIFT = 8.0  # in float32; float64 has digits to spare
 
 
 @inlined
@@ -24,6 +26,13 @@ def peaks_of(values: Pointer, count: int) -> Pack:
     for i in range(LANES, count, LANES):
         peaks = higher(peaks, pack(at(values, i)))
     return peaks
+
+
+@inlined
+def has_drifted(logs: Pointer, count: int) -> bool:
+    """Whether some lane's largest log is so far from 0 that it wastes precision."""
+    peaks, most = peaks_of(logs, count), DRIFT * (1 if limits(logs)[2] > 1e-10 else 16)
+    return lowest(peaks) < -most or highest(peaks) > most
 
 
 @inlined

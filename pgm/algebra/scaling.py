@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm.compiling.machine import Pointer, Reals, copy, exp, larger, largest, like, limits, log, smaller, total
+from pgm.compiling.machine import Pointer, Reals, at, copy, exp, larger, largest, like, limits, log, smaller, total
+from pgm.compiling.packs import LANES, higher, highest, if_above, lower, lowest, pack, spread
 from pgm.compiling.parts import inlined, inner
 
 LOG = -1.0
@@ -21,8 +22,21 @@ class Tensor(NamedTuple):
 
 
 @inlined
+def packed_extent(values: Pointer, count: int, zero: float) -> tuple[float, float]:
+    """`extent` of at least `LANES` entries."""
+    nothing, infinity = spread(like(values, zero)), spread(like(values, np.inf))
+    lows, highs, start = infinity, nothing, 0
+    while start < count:
+        own, start = pack(at(values, min(start, count - LANES))), start + LANES
+        lows, highs = lower(lows, if_above(own, nothing, own, infinity)), higher(highs, own)
+    return np.float64(lowest(lows)), np.float64(highest(highs))
+
+
+@inlined
 def extent(values: Pointer, count: int, zero: float) -> tuple[float, float]:
     """The smallest entry above `zero`, and the largest entry."""
+    if count >= LANES:
+        return packed_extent(values, count, zero)
     nothing, infinity = like(values, zero), like(values, np.inf)
     low, high = infinity, nothing
     for i in range(count):

@@ -25,6 +25,8 @@ from pgm.model.variables import Key, Variable
 from pgm.potentials.base import Floats, Indices, along, joint_positions
 from pgm.potentials.stored import Stored
 
+LARGE_ARRAY = 1024
+
 
 class Top(NamedTuple):
     """Each factor's likeliest joint states, likeliest first."""
@@ -152,9 +154,9 @@ class Posterior(Drawable):
         if not positions.size:
             return np.empty((*positions.shape, cardinality), self._problem.dtype)
         first, size = self._model.first_id[name], math.prod(shape) if shape else 1
-        if self._unasked and size == self._model.variable_count and self._is_all(variable):
-            self._unasked = False  # a run keeps no copy for a first query of everything, which is often the only one
-            return self.beliefs.variables().reshape(*shape, cardinality)
+        if self._unasked and size >= LARGE_ARRAY and isinstance(self.beliefs, Solved) and self._is_whole(variable):
+            self._unasked = False  # no copy is kept for a first query, which is often the only one
+            return self.beliefs.between(first, first + size).reshape(*shape, cardinality)
         with self._advising():
             beliefs, starts = self.beliefs.covering(first), self._problem.state_starts
             marginals = beliefs.marginals
@@ -170,10 +172,8 @@ class Posterior(Drawable):
             (variable,), variable.shape, iter([(np.arange(variable.size), own.reshape(variable.size, -1))])
         )
 
-    def _is_all(self, variable: Variable) -> bool:
-        """Whether this array's marginals are just what `beliefs.variables()` makes afresh."""
-        whole = variable is self._model.variables[variable.name]
-        return whole and isinstance(self.beliefs, Solved) and not self.conditioned.candidates
+    def _is_whole(self, variable: Variable) -> bool:
+        return variable is self._model.variables[variable.name] and variable.name not in self.conditioned.candidates
 
     def _assemble(
         self,

@@ -8,6 +8,9 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+SAMPLE = 256
+VIEWED_MEMBERS = 2**20  # past this, the groups become views of `members` rather than a second copy
+
 
 def running_total(counts: Sequence[int] | NDArray[np.integer]) -> NDArray[np.int64]:
     """0, then the cumulative sums: where each of these runs starts, and where the last ends."""
@@ -38,7 +41,11 @@ class Scopes:
     @cached_property
     def members(self) -> NDArray[np.int32]:
         """Every factor's variables, end to end."""
-        return np.concatenate([np.empty(0, np.int32), *(group.ravel() for group in self.groups)], dtype=np.int32)
+        members = np.concatenate([np.empty(0, np.int32), *self.groups], None, dtype=np.int32)
+        if len(members) > VIEWED_MEMBERS:
+            pieces = np.split(members, np.cumsum(self.counts * self.arities)[:-1])
+            self.groups = [piece.reshape(group.shape) for piece, group in zip(pieces, self.groups, strict=True)]
+        return members
 
     @cached_property
     def starts(self) -> NDArray[np.int64]:
@@ -64,13 +71,14 @@ class Scopes:
         return running_total(self.widths)
 
     @cached_property
-    def _key(self) -> tuple[bytes, ...]:
-        return tuple([array.tobytes() for array in (self.widths, self.members, self.counts, self.arities, self.tied)])
+    def _sample(self) -> tuple[bytes, ...]:
+        """All of a small graph. Hashing a long chain whole would take a tenth of its run."""
+        parts = [own[:: len(own) // SAMPLE | 1] for own in (self.widths, self.members)]
+        return tuple(own.tobytes() for own in (*parts, self.counts, self.arities, self.tied))
 
     @cached_property
     def _hash(self) -> int:
-        # A sample is enough to spread the keys, and hashing a long chain whole takes a tenth of its run.
-        return hash(tuple([(len(part), part[:: len(part) // 61 | 1]) for part in self._key]))
+        return hash(self._sample)
 
     def shared(self) -> "Scopes":
         """An equal one that is still in use, and so has its derived arrays; or this one."""
@@ -78,7 +86,10 @@ class Scopes:
         return other if other is self or other == self else self
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Scopes) and self._key == other._key
+        if not isinstance(other, Scopes) or self._sample != other._sample:
+            return False
+        pairs = (self.widths, other.widths), (self.members, other.members)
+        return self is other or all(max(len(a), len(b)) < 2 * SAMPLE or np.array_equal(a, b) for a, b in pairs)
 
     def __hash__(self) -> int:
         return self._hash

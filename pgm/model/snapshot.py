@@ -160,6 +160,9 @@ class Snapshot:
                 only, number = self.first_id[declaration.name] + variable.positions.item(), declaration.number_of(value)
                 clashes = [only] if observed.item(only) not in (-1, number) else []
                 observed[only] = number
+            elif self._is_first_for_array(variable, value, observed):
+                observed[self.first_id[variable.name] :][: value.size] = variable.declaration.numbers_of(value).ravel()
+                clashes = []
             else:
                 ids, numbers = self._unmasked(variable, value)
                 before, observed[ids] = observed[ids], numbers
@@ -167,6 +170,13 @@ class Snapshot:
             if clashes:
                 raise ImpossibleEvidence(f"the evidence gives {self.label(clashes[0])} two different states")
         return observed
+
+    def _is_first_for_array(self, variable: Variable, value: Any, observed: NDArray[np.int32]) -> bool:
+        """Whether a plain array gives all the states of a whole array, of which none is known yet."""
+        whole = (
+            variable is self.variables[variable.name] and type(value) is np.ndarray and value.shape == variable.shape
+        )
+        return whole and bool(observed[self.first_id[variable.name] :][: value.size].max(initial=-1) < 0)
 
     def _unmasked(self, variable: Variable, value: Any) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         # Left to itself, numpy would turn the numbers in a list of mixed names into strings.

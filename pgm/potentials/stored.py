@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -76,6 +77,10 @@ class Stored(Potential):
         shared = stored not in (1, math.prod(shape))
         rows = np.broadcast_to(np.arange(stored).reshape(leading), shape).ravel() if shared else None
         return cls(array.reshape(stored, *cardinalities), is_log, rows)
+
+    @cached_property
+    def has_no_zeros(self) -> bool:
+        return bool(self.values.min(initial=1) > (-np.inf if self.is_log else 0))
 
     def rows(self, factors: Indices) -> Indices:
         """The row of `values` that each factor reads."""

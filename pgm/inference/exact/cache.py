@@ -10,8 +10,10 @@ from pgm.inference.exact.program import Bundled, Program
 from pgm.model.scopes import Scopes
 from pgm.structure.bundles import sheaves
 from pgm.structure.order import RUNNABLE_BITS, Ordering, rough_cost
+from pgm.structure.stretches import Stretch, stretches
 
 CACHED_PROGRAMS, CACHED_FACTORS = 2048, 4_000_000
+STRETCH_VARIABLES = 2**14
 SHEAF_STATES = 2**18  # a sheaf's tensors then take some megabytes, and stay in the processor's cache
 
 
@@ -23,6 +25,7 @@ class Plans:
         self._ordering: Ordering | None = None
         self._rough_cost: float | None = None
         self._program: Program | None = None
+        self._stretches: list[Stretch] | None = None
         self._bundled: list[Bundled] | None = None
 
     @property
@@ -37,10 +40,22 @@ class Plans:
     def program(self) -> Program:
         """One program with no lanes."""
         if self._program is None:
-            if (order := self._order) is None:
-                order = (self._ordering or Ordering(self.scopes, self.free, RUNNABLE_BITS)).best()
-            self._program, self._ordering = Program(self.scopes, order), None
+            self._program = Program(self.scopes, self.order)
         return self._program
+
+    @property
+    def order(self) -> NDArray[np.int64]:
+        if self._order is None:
+            ordering, self._ordering = self._ordering or Ordering(self.scopes, self.free, RUNNABLE_BITS), None
+            self._order = ordering.best()
+        return self._order
+
+    @property
+    def stretches(self) -> list[Stretch]:
+        """The graph in pieces that single variables link."""
+        if self._stretches is None:
+            self._stretches = stretches(self.scopes, self.order, STRETCH_VARIABLES)
+        return self._stretches
 
     @property
     def bundled(self) -> list[Bundled]:

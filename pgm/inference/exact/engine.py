@@ -10,6 +10,7 @@ from pgm.inference.exact.plan import order_on
 from pgm.inference.exact.pruning import Pruned, sample
 from pgm.inference.exact.run import Solved
 from pgm.inference.exact.solving import solver
+from pgm.inference.exact.stretched import Stretched, stretches_of
 from pgm.inference.problem.problem import Problem
 from pgm.potentials.base import Indices
 from pgm.structure.junction import JunctionTree
@@ -27,6 +28,8 @@ class Exact(Engine):
 
     def _run(self, problem: Problem, semiring: Semiring) -> Solved:
         order = None if self.tree is None else order_on(self.tree, problem.model, problem.observed >= 0)
+        if order is None and (stretches := stretches_of(problem)):
+            return Stretched(problem, stretches, semiring)
         return solver(problem, order)(problem, semiring, False)
 
     def infer(self, problem: Problem, start: Beliefs | None) -> Solved | Pruned:
@@ -34,7 +37,7 @@ class Exact(Engine):
         if problem.directed and self.tree is None:
             return Pruned(problem)
         run = self._run(problem, SUM)
-        run.log_z()  # impossible evidence is refused at once
+        run.check()
         return run
 
     def decode(self, problem: Problem) -> Decoded:

@@ -19,7 +19,7 @@ from pgm.inference.problem.kernels import Ledgers, Shelf, load_lanes
 from pgm.inference.problem.loading import cut_of
 from pgm.inference.problem.problem import Problem
 from pgm.inference.problem.values import CHUNK_ENTRIES, chunks
-from pgm.potentials.base import Floats, Indices
+from pgm.potentials.base import Floats, Indices, read_only
 from pgm.support.threads import cores, in_threads
 
 Result = TypeVar("Result")
@@ -51,6 +51,11 @@ class _Pass:
         self.common = factors.load(leaves, bundled.factors[leaves, 0], self.cut, shelf, remember)
         """What the shared tables add to log Z."""
         for batch in factors.batches(bundled.laned_leaves, bundled.laned_factors, remember):
+            if maximise and len(batch.values) < len(batch.factors) and not batch.is_log.any():
+                with np.errstate(divide="ignore"):  # once, rather than for each factor that reads them
+                    batch = batch._replace(
+                        values=read_only(np.log(batch.values, dtype=np.float64)), is_log=~batch.is_log
+                    )
             room = np.empty(len(memory.room), batch.values.dtype)
             load_lanes(shelf, batch, self.cut, Ledgers(memory.ledgers, bundled.factor_bundles), room)
         (forward_max if maximise else forward)(self.code, memory, 0, program.step_count)
@@ -82,10 +87,15 @@ class LanedRun(Solved):
         self._keeps = len(bundled) == 1 or sum(_bytes(bundled, problem)) <= min(KEPT_BYTES, problem.memory_limit)
         self._kept: dict[int, _Pass] = {}
         self._logs: dict[int, tuple[float, Floats]] = {}  # each sheaf's common share of log Z, and its components'
-        self._placed = sum(own.placed for own in bundled)
+        self._totals: dict[int, Floats] = {}
+        self.placed = sum(own.placed for own in bundled)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return LanedRun, (self._bundled, self.problem, self._semiring, self._repeated, self._tolerant)
+
+    def check(self) -> None:
+        if not all(values.table and values.table.has_no_zeros for values in self.problem.values):
+            self.log_z()
 
     def _pass(self, number: int) -> _Pass:
         if (own := self._kept.get(number)) is None:
@@ -113,11 +123,7 @@ class LanedRun(Solved):
         if len(self._logs) < len(self._bundled):
             self._each(lambda _: None)
         commons, logs = zip(*(self._logs[number] for number in range(len(self._bundled))), strict=True)
-        problem, isolated = self.problem, 0.0
-        if not self._semiring.selects and self._placed < np.count_nonzero(problem.observed < 0):
-            named = np.bincount(problem.scopes.members, minlength=len(problem.widths)) > 0
-            isolated = np.log(problem.widths[~named & (problem.observed < 0)]).sum()
-        return sum(commons) + isolated, list(logs)
+        return sum(commons) + self.isolated_share(self._semiring), list(logs)
 
     def log_z(self) -> float:
         common, logs = self._shares()
@@ -129,16 +135,13 @@ class LanedRun(Solved):
         owners = np.concatenate([cases[own.components[own.is_first]] for own in self._bundled])
         return common / count + np.bincount(owners, np.concatenate(logs), count)
 
-    def variables(self) -> Floats:
-        marginals = self.blank_marginals(self._placed)
-
-        def collect(own: _Pass) -> None:
+    def collect(self, first: int, last: int, marginals: Floats) -> None:
+        def write(own: _Pass) -> None:
             schedule = own.bundled.program.schedule
-            sites = Sites(schedule.variable_sites, schedule.variable_strides, self.problem.state_starts)
+            sites = Sites(schedule.variable_sites, schedule.variable_strides, self.problem.state_starts, first, last)
             variable_beliefs(*own.expanded(), sites, own.bundled.variables, marginals)
 
-        self._each(collect)
-        return marginals
+        self._each(write)
 
     def read(self, group: int, log_adjoints: bool) -> Iterator[tuple[Indices, Floats]]:
         values, first, dtype = self.problem.values[group], self.problem.scopes.group_starts[group], self.problem.dtype
@@ -164,14 +167,20 @@ class LanedRun(Solved):
                 yield factors - first, tables
 
     def total(self, group: int) -> Floats:
-        values = self.problem.values[group]
+        values = self.problem.values
 
-        def add(own: _Pass) -> Floats:
-            total, adjoints = np.zeros(values.size), np.zeros(LANES * values.size * values.tied, self.problem.dtype)
+        def add(own: _Pass, group: int) -> Floats:
+            size, dtype = values[group].size, self.problem.dtype
+            total, adjoints = np.zeros(size), np.zeros(LANES * size * values[group].tied, dtype)
             add_factor_beliefs(*own.expanded(), own.cut, own.members(own.of_group(group)), total, adjoints)
             return total
 
-        return np.sum(self._each(add), 0).reshape(values.widths)
+        if group not in self._totals:
+            # Whoever wants one tied table's total wants the others', and the sheaves would run again for each.
+            groups = [group] if self._keeps else sorted({group, *np.flatnonzero(self.problem.scopes.tied).tolist()})
+            found = self._each(lambda own: [add(own, group) for group in groups])
+            self._totals = {group: np.sum(own, 0) for group, *own in zip(groups, *found, strict=True)}
+        return self._totals[group].reshape(values[group].widths).copy()
 
     def fill(self, draws: Draws) -> None:
         def choose(own: _Pass) -> None:

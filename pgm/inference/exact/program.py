@@ -58,8 +58,6 @@ class Program:
             self.schedule.sizes[np.append(~shared, np.arange(1 + self.step_count) > 0)] *= LANES
         self.placed = (self.schedule.variable_sites >= 0).nonzero()[0]
         """The free variables that some factor has."""
-        self.isolated = order[self.schedule.variable_sites[order] < 0] if len(self.placed) < len(order) else order[:0]
-        """The other free variables."""
         sizes = self.schedule.sizes
         self._entries = float(np.add.reduce(sizes[self.leaves]) + 2 * np.add.reduce(sizes[len(self.uses) :]))
         """Those of every table, result and adjoint."""

@@ -79,6 +79,13 @@ class Solved(Beliefs):
 
     exact = True
     log_z_kind = "exact"
+    placed: int
+    """How many variables the programs have."""
+
+    @property
+    def loose(self) -> bool:
+        """Whether any others are unobserved."""
+        return bool(self.placed < np.count_nonzero(self.problem.observed < 0))
 
     @abstractmethod
     def log_z(self) -> float: ...
@@ -89,6 +96,10 @@ class Solved(Beliefs):
     @abstractmethod
     def read(self, group: int, log_adjoints: bool) -> Iterator[tuple[Indices, Floats]]:
         """A group's marginals in pieces with ascending rows, or its log adjoints, each up to a constant."""
+
+    @abstractmethod
+    def collect(self, first: int, last: int, marginals: Floats) -> None:
+        """Write what `between` gives for the variables that some factor has."""
 
     @abstractmethod
     def fill(self, draws: Draws) -> None:
@@ -108,16 +119,32 @@ class Solved(Beliefs):
             tables[rows] = piece
         return tables
 
-    def blank_marginals(self, placed: int) -> Floats:
-        """Right for the variables that are observed or have no factor, given how many others there are."""
+    def isolated_share(self, semiring: Semiring) -> float:
+        """What the variables that no factor has add to log Z."""
+        if semiring.selects or not self.loose:
+            return 0.0
         problem = self.problem
-        if placed == len(problem.widths):
-            return np.empty(problem.state_starts[-1], problem.dtype)
-        known = (problem.observed >= 0).nonzero()[0]
-        if placed + len(known) < len(problem.widths):
-            return problem.one_hot(problem.observed).astype(problem.dtype, copy=False)
-        marginals = np.zeros(problem.state_starts[-1], problem.dtype)
-        marginals[problem.state_starts[known] + problem.observed[known]] = 1
+        named = np.bincount(problem.scopes.members, minlength=len(problem.widths)) > 0
+        return float(np.log(problem.widths[~named & (problem.observed < 0)]).sum())
+
+    def check(self) -> None:
+        """Raise ImpossibleEvidence now, if any query would."""
+
+    def variables(self) -> Floats:
+        return self.between(0, len(self.problem.widths))
+
+    def between(self, first: int, last: int) -> Floats:
+        """A fresh array of the marginals of some whole arrays of variables."""
+        problem = self.problem
+        starts, observed = problem.state_starts[first : last + 1], problem.observed[first:last]
+        if self.loose:
+            marginals = problem.one_hot(problem.observed)[starts[0] : starts[-1]].astype(problem.dtype)
+        elif len(known := (observed >= 0).nonzero()[0]):
+            marginals = np.zeros(starts[-1] - starts[0], problem.dtype)
+            marginals[starts[known] + observed[known] - starts[0]] = 1
+        else:
+            marginals = np.empty(starts[-1] - starts[0], problem.dtype)
+        self.collect(first, last, marginals)
         return marginals
 
     def best_states(self) -> NDArray[np.int32]:
@@ -147,6 +174,7 @@ class Run(Solved):
         self._layout = layout = program.layout(problem.dtype.itemsize, problem.memory_limit)
         self._cut = cut_of(problem.scopes, problem.observed)
         self._memory = new_memory(program, layout, problem.dtype, maximise, 0)
+        self.placed = len(program.placed)
         self._segment_count = len(layout.bounds) - 1
         self._values_of = self._adjoints_of = -1  # the segment that the shared area now holds
         self._lock = threading.Lock()  # queries share the scratch and the segments' area
@@ -155,8 +183,6 @@ class Run(Solved):
         self._log_z = self._load(resident, repeated) + sum(map(self._forward, range(self._segment_count)))
         if self._log_z == -np.inf:
             raise impossible()
-        if len(program.isolated) and not maximise:
-            self._log_z += np.log(problem.widths[program.isolated]).sum()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Run, (self.problem, self._program, self._semiring, self._repeated)
@@ -200,22 +226,17 @@ class Run(Solved):
             backward(self._code, self._memory, *self._steps(segment))
             self._adjoints_of = segment
 
-    def _collect(self, segment: int, marginals: Floats) -> None:
-        schedule = self._program.schedule
-        variables = self._within(segment, schedule.variable_sites) if self._segment_count > 1 else self._program.placed
-        sites = Sites(schedule.variable_sites, schedule.variable_strides, self.problem.state_starts)
-        variable_beliefs(self._code, self._memory, sites, variables, marginals)
-
     def log_z(self) -> float:
-        return float(self._log_z)
+        return float(self._log_z + self.isolated_share(self._semiring))
 
-    def variables(self) -> Floats:
-        marginals = self.blank_marginals(len(self._program.placed))
+    def collect(self, first: int, last: int, marginals: Floats) -> None:
+        schedule, whole = self._program.schedule, self._segment_count == 1
+        sites = Sites(schedule.variable_sites, schedule.variable_strides, self.problem.state_starts, first, last)
         for segment in reversed(range(self._segment_count)):
+            variables = self._program.placed if whole else self._within(segment, schedule.variable_sites)
             with self._lock:
                 self._expand(segment)
-                self._collect(segment, marginals)
-        return marginals
+                variable_beliefs(self._code, self._memory, sites, variables, marginals)
 
     def read(self, group: int, log_adjoints: bool) -> Iterator[tuple[Indices, Floats]]:
         values, first = self.problem.values[group], self.problem.scopes.group_starts[group]

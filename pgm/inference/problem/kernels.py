@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm.algebra.lanes import book, level, level_logs
-from pgm.algebra.scaling import extent, in_range, rescale, settle_logs
+from pgm.algebra.lanes import book, has_drifted, level, level_logs
+from pgm.algebra.scaling import LOG, extent, in_range, rescale, settle_logs
 from pgm.compiling.machine import Pointer, at, copy, pointers, stack
-from pgm.compiling.packs import LANES
+from pgm.compiling.packs import LANES, gathered, put
 from pgm.compiling.parts import inlined, inner
 from pgm.compiling.tiers import kernel
 
@@ -122,12 +122,15 @@ def load(shelf: Shelf, batch: Batch, cut: Cut, room: NDArray[Any]) -> float:
 
 
 @inlined
-def slice_start(cut: Cut, factor: int) -> int:
-    """Where in a factor's table the first entry that agrees with the evidence is."""
-    start = 0
-    for slot in range(cut.scope_starts[factor], cut.scope_starts[factor + 1]):
-        start = start * cut.widths[cut.scopes[slot]] + max(cut.observed[cut.scopes[slot]], 0)
-    return start
+def add_slice_starts(cut: Cut, factors: Pointer, starts: Pointer) -> None:
+    """For `LANES` alike factors of one group: where in each table the first entry that agrees with the evidence is."""
+    first, last, stride = cut.scope_starts[factors[0]], cut.scope_starts[factors[0] + 1], 1
+    for slot in range(last - 1, first - 1, -1):
+        if cut.observed[cut.scopes[slot]] >= 0:
+            variables = at(cut.scopes, slot - factors[0] * (last - first))
+            for lane in range(LANES):
+                starts[lane] += stride * max(cut.observed[variables[factors[lane] * (last - first)]], 0)
+        stride *= cut.widths[cut.scopes[slot]]
 
 
 @inlined
@@ -153,23 +156,27 @@ class Ledgers(NamedTuple):
 @kernel
 def load_lanes(shelf: Shelf, batch: Batch, cut: Cut, ledgers: Ledgers, room: NDArray[Any]) -> None:
     """`load` for tables that are the lanes of one tensor. `room` is as long as any tensor."""
-    count, cells, gathered = len(batch.tensors), np.empty(len(room) // LANES, np.int64), at(room, 0)
+    count, cells, starts = len(batch.tensors), np.empty(len(room) // LANES, np.int64), stack(LANES, np.int64)
     shelf, batch, cut, ledgers = pointers(shelf), pointers(batch), pointers(cut), pointers(ledgers)
     for i in range(count):
-        tensor, factors, starts = batch.tensors[i], at(batch.factors, LANES * i), at(batch.starts, LANES * i)
-        whole, size = slice_cells(cut, factors[0], at(cells, 0))
-        for lane in range(LANES):
-            source = at(batch.values, starts[lane] + (slice_start(cut, factors[lane]) if size < whole else 0))
-            for entry in range(size):
-                gathered[LANES * entry + lane] = source[at(cells, entry)[0]]
+        tensor, factors, table = batch.tensors[i], at(batch.factors, LANES * i), at(room, 0)
+        size = slice_cells(cut, factors[0], at(cells, 0))[1]
+        copy(at(batch.starts, LANES * i), starts, LANES)
+        add_slice_starts(cut, factors, starts)
+        for entry in range(size):
+            put(at(table, LANES * entry), gathered(at(batch.values, at(cells, entry)[0]), starts))
         ledger, is_log = at(ledgers.sums, LANES * (1 + ledgers.bundles[tensor])), batch.is_log[i] != 0
-        if is_log:
-            level_logs(gathered, LANES * size, ledger)
-        elif size == 1:
-            level(gathered, LANES, ledger)
         target = at(shelf.arena, shelf.offsets[tensor])
-        shelf.peaks[tensor], shift = _store(gathered, target, LANES * size, is_log, shelf.as_logs)
-        book(ledger, shift)
+        if is_log and (size == 1 or not shelf.as_logs or has_drifted(table, LANES * size)):
+            level_logs(table, LANES * size, ledger)
+        elif size == 1:
+            level(table, LANES, ledger)
+        if is_log and shelf.as_logs:
+            copy(table, target, LANES * size)
+            shelf.peaks[tensor] = LOG
+        else:
+            shelf.peaks[tensor], shift = _store(table, target, LANES * size, is_log, shelf.as_logs)
+            book(ledger, shift)
 
 
 @kernel

@@ -79,11 +79,14 @@ class Factors:
         for start in range(0, len(tensors), length):
             own, members = tensors[start : start + length], factors[start : start + length].ravel()
             if table := values.table:
-                tables, is_log, rows = table.values, table.is_log, table.rows(values.factors(members - first))
+                tables, is_log = table.values, table.is_log
+                starts = (
+                    np.zeros_like(members) if values.tied else table.rows(values.factors(members - first)) * values.size
+                )
             else:
                 tables, is_log = values.entries(members - first, remember)
-                rows = np.arange(len(members)) * (not values.tied)
-            yield Batch(own, members, read_only(tables.ravel()), rows * values.size, np.full(len(own), is_log))
+                starts = np.arange(len(members)) * (0 if values.tied else values.size)
+            yield Batch(own, members, read_only(tables.ravel()), starts, np.full(len(own), is_log))
 
     @cached_property
     def _everything(self) -> list[Batch]:

@@ -89,3 +89,20 @@ def variable_blocks(
             block, following = following, following + 1
         block_of[variable] = block
     return block_of
+
+
+@kernel
+def first_ranks(
+    scope_starts: NDArray[np.int64], scopes: NDArray[np.int32], ranks: NDArray[np.int32], count: int
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """When elimination first reaches each factor, and each of the `count` ranked variables, by rank. -1 is no rank."""
+    factors, variables = np.empty(len(scope_starts) - 1, np.int32), np.arange(count).astype(np.int32)
+    for factor in range(len(factors)):
+        first = count
+        for slot in range(scope_starts[factor], scope_starts[factor + 1]):
+            first = min(first, ranks[scopes[slot]]) if ranks[scopes[slot]] >= 0 else first
+        for slot in range(scope_starts[factor], scope_starts[factor + 1]):
+            if ranks[scopes[slot]] >= 0:
+                variables[ranks[scopes[slot]]] = min(variables[ranks[scopes[slot]]], first)
+        factors[factor] = first
+    return factors, variables

@@ -76,7 +76,7 @@ def random_fhmm(length, sizes, spread, banded=False):
     return [rng.random(n) for n in sizes], moves, spread * rng.normal(size=(length, *sizes))
 
 
-@pytest.mark.parametrize("sizes", [(3, 5), (17, 14), (1, 70), (2, 33)])
+@pytest.mark.parametrize("sizes", [(3, 5), (17, 14), (1, 70), (2, 33), (1, 4), (1, 7), (8, 9)])
 @pytest.mark.parametrize("spread", [1, 100, 3000])
 @pytest.mark.parametrize("banded", [False, True])
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

@@ -9,14 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm.algebra.lanes import book, level, level_logs
-from pgm.algebra.scaling import LOG, Tensor, extent, in_range, rescale, settle_logs
+from pgm.algebra.lanes import book, has_drifted, level, level_logs
+from pgm.algebra.scaling import LOG, Tensor, extent, in_range, packed_extent, rescale, settle_logs
 from pgm.compiling.machine import Doubles, Ints, Pointer, Reals, at, pointers, stack
 from pgm.compiling.packs import LANES
 from pgm.compiling.parts import inlined, inner, linked
 from pgm.compiling.tiers import kernel
-from pgm.inference.exact.kernels.contraction import max_sum, small_sum_product, sum_product
+from pgm.inference.exact.kernels.contraction import max_sum, small_sum_product, sum_panel, sum_product
 from pgm.inference.exact.kernels.logsum import log_sum_product
+from pgm.inference.exact.kernels.panels import short_kernel
 from pgm.inference.exact.kernels.recipes import (
     C_SIZE,
     HEADER,
@@ -29,6 +30,7 @@ from pgm.inference.exact.kernels.recipes import (
     OUTER_COUNT,
     PACKED,
     RECIPE_SPACE,
+    SHORT,
     TABLE,
     arrange,
 )
@@ -123,7 +125,8 @@ def _max_step(recipe: Ints, a: Reals, b: Reals, c: Reals, ledger: Doubles) -> tu
     max_sum(recipe, a, b, c)
     if recipe[KIND] != PACKED:
         return settle_logs(c, c, recipe[C_SIZE], True)
-    level_logs(c, recipe[C_SIZE], ledger)
+    if recipe[C_SIZE] == LANES or has_drifted(c, recipe[C_SIZE]):
+        level_logs(c, recipe[C_SIZE], ledger)
     return LOG, 0.0
 
 
@@ -158,12 +161,18 @@ def _step(
             return _max_step(recipe, a.values, b.values, c, ledger)
         bounds = at(code.loop_starts, code.steps[3 * index + TEMPLATE])
         return _log_step(recipe, _Template(bounds, code.loops, role, code.laned), a, b, c, scratch, ledger)
-    if recipe[KIND] == TABLE and recipe[OUTER_COUNT] == 0:  # a call would cost more than the step
-        low, high = small_sum_product(at(recipe, HEADER), a.values, b.values, c)
-        if in_range(c, recipe[C_SIZE], low, high):
-            return high, 0.0
-    else:
+    if recipe[KIND] > PACKED or recipe[OUTER_COUNT] > 0:
         sum_product(recipe, a.values, b.values, c, False)
+    else:  # calls would cost more than the step
+        if recipe[KIND] == SHORT:
+            low, high = short_kernel(at(recipe, HEADER), a.values, b.values, c, False)
+        elif recipe[KIND] == TABLE:
+            low, high = small_sum_product(at(recipe, HEADER), a.values, b.values, c)
+        else:
+            sum_panel(recipe, a.values, b.values, c, True)
+            low, high = packed_extent(c, recipe[C_SIZE], 0.0)
+        if in_range(c, recipe[C_SIZE] - (LANES - 1) * code.laned, low, high):
+            return high, 0.0
     return _settled(c, recipe[C_SIZE], code.laned, ledger)
 
 

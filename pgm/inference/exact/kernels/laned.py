@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from pgm.algebra.lanes import level_logs, peaks_of
 from pgm.algebra.scaling import LOG, Tensor, as_logs, extent, take_exps, take_logs
-from pgm.compiling.machine import Pointer, at, copy, fill, like, limits, pointers
+from pgm.compiling.machine import Pointer, at, copy, fill, like, limits, pointers, stack
 from pgm.compiling.packs import LANES, Pack, pack, put, spread
 from pgm.compiling.parts import inlined, inner
 from pgm.compiling.tiers import kernel
@@ -24,7 +24,7 @@ from pgm.inference.exact.kernels.executor import (
 )
 from pgm.inference.exact.kernels.queries import Sites
 from pgm.inference.exact.kernels.recipes import C_SIZE, HEADER
-from pgm.inference.problem.kernels import Cut, slice_cells, slice_start
+from pgm.inference.problem.kernels import Cut, add_slice_starts, slice_cells
 
 
 class Members(NamedTuple):
@@ -93,8 +93,11 @@ def variable_beliefs(
 ) -> None:
     """Write the marginals of the (variables, LANES) members."""
     code, memory, where = pointers(code), pointers(memory), pointers(where)
+    origin = where.state_starts[where.first]
     for variable in range(len(members)):
         site, lanes = where.sites[variable], at(members, LANES * variable)
+        if not where.first <= lanes[0] < where.last:
+            continue
         width = where.state_starts[lanes[0] + 1] - where.state_starts[lanes[0]]
         count, stride = recipe_of(code, site >> 1, site & 1)[C_SIZE], LANES * where.strides[variable]
         belief = _belief(code, memory, site, count)
@@ -107,7 +110,7 @@ def variable_beliefs(
                 put(at(belief, LANES * state), sums)
         _scale(belief, belief, LANES * width, _total(belief, LANES * width))
         for lane in range(LANES):
-            target = at(beliefs, where.state_starts[lanes[lane]])
+            target = at(beliefs, where.state_starts[lanes[lane]] - origin)
             for state in range(width):
                 target[state] = belief[LANES * state + lane]
 
@@ -141,15 +144,18 @@ def factor_beliefs(
 ) -> None:
     """As `queries.factor_beliefs`. `rows` says where in `beliefs` each member's table goes."""
     code, memory, cut, members = pointers(code), pointers(memory), pointers(cut), pointers(members)
+    starts = stack(LANES, np.int64)
     for i in range(len(rows)):
         factors = at(members.factors, LANES * i)
         whole, size = slice_cells(cut, factors[0], members.cells)
         belief = _factor_belief(code, memory, members.sites[i], LANES * size, leave_out)
+        fill(starts, LANES, 0)
+        add_slice_starts(cut, factors, starts)
         for lane in range(LANES):
             table = at(beliefs, rows[i, lane] * whole)
             if size < whole:
                 fill(table, whole, -np.inf if leave_out else 0.0)
-                table = at(table, slice_start(cut, factors[lane]))
+                table = at(table, starts[lane])
             for entry in range(size):
                 table[members.cells[entry]] = belief[LANES * entry + lane]
 
@@ -195,7 +201,7 @@ def add_factor_beliefs(
     code: Code, memory: Memory, cut: Cut, members: Members, total: NDArray[np.float64], adjoints: NDArray[np.floating]
 ) -> None:
     """Add the members' marginals to one flat table. If they may share a table, `adjoints` is a laned one of zeros."""
-    count, shared = len(members.sites), -1
+    count, shared, starts = len(members.sites), -1, stack(LANES, np.int64)
     code, memory, cut, members = pointers(code), pointers(memory), pointers(cut), pointers(members)
     for i in range(count):
         site, factors = members.sites[i], at(members.factors, LANES * i)
@@ -205,8 +211,10 @@ def add_factor_beliefs(
             continue
         size = slice_cells(cut, factors[0], members.cells)[1]
         belief = _factor_belief(code, memory, site, LANES * size, False)
+        fill(starts, LANES, 0)
+        add_slice_starts(cut, factors, starts)
         for lane in range(in_use):
-            table = at(total, slice_start(cut, factors[lane]))
+            table = at(total, starts[lane])
             for entry in range(size):
                 table[members.cells[entry]] += belief[LANES * entry + lane]
     for entry in range(len(total) if shared >= 0 else 0):

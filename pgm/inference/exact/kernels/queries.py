@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgm.algebra.scaling import LOG, Tensor, as_logs, draw, exponentiate, take_logs
-from pgm.compiling.machine import Pointer, at, copy, fill, larger, largest, like, limits, pointers, stack, total
-from pgm.compiling.packs import LANES
+from pgm.compiling.machine import Pointer, at, copy, fill, largest, like, limits, pointers, stack, total
+from pgm.compiling.packs import LANES, Pack, gathered, higher, if_above, put, spread
 from pgm.compiling.parts import inlined, inner
 from pgm.compiling.tiers import kernel
 from pgm.inference.exact.kernels.executor import (
@@ -36,6 +36,8 @@ class Sites(NamedTuple):
     sites: NDArray[np.int64]
     strides: NDArray[np.int64]  # within the operand there
     state_starts: NDArray[np.int64]
+    first: int  # only the variables from `first` up to `last` are written, from the start of the array
+    last: int
 
 
 @inner
@@ -76,10 +78,13 @@ def variable_beliefs(
 ) -> None:
     """Write the marginals of `variables`."""
     code, memory, where = pointers(code), pointers(memory), pointers(where)
+    origin = where.state_starts[where.first]
     for position in range(len(variables)):
         variable, product = variables[position], memory.scratch
+        if not where.first <= variable < where.last:
+            continue
         site, stride, bounds = where.sites[variable], where.strides[variable], at(where.state_starts, variable)
-        index, side, belief, width = site >> 1, site & 1, at(beliefs, bounds[0]), bounds[1] - bounds[0]
+        index, side, belief, width = site >> 1, site & 1, at(beliefs, bounds[0] - origin), bounds[1] - bounds[0]
         tensor, size = code.steps[3 * index + side], recipe_of(code, index, side)[C_SIZE]
         maker, value = tensor - code.first_result, value_of(memory, tensor)
         rest = adjoint_of(memory, maker) if maker >= 0 else adjoint(code, memory, index, side, memory.room)
@@ -199,17 +204,20 @@ def _to_unit_peak(tensor: Tensor, count: int, scaled: Pointer) -> None:
 
 
 @inlined
-def _best_term(summed: Pointer, count: int, a: Pointer, b: Pointer, terms: Pointer) -> int:
-    if count > 1:
-        size = log_terms(summed, count, Tensor(a, LOG), Tensor(b, LOG), terms)
-        high, best = largest(terms, size), 0
-        while terms[best] < high:
-            best += 1
-        return best
-    high, best, i, j = a[0] + b[0], 0, summed[IN_A], summed[IN_B]
-    for term in range(1, summed[LENGTH]):
-        value = a[term * i] + b[term * j]
-        best, high = term if value > high else best, larger(high, value)
+def _best(terms: Pointer, count: int) -> int:
+    high, term = largest(terms, count), 0
+    while terms[term] < high:
+        term += 1
+    return term
+
+
+@inlined
+def _best_terms(loop: Pointer, a: Pointer, in_a: Pointer, b: Pointer, in_b: Pointer) -> Pack:
+    """`_best` along one loop, for all lanes at once."""
+    high, best = spread(like(a, -np.inf)), spread(like(a, 0))
+    for term in range(loop[LENGTH]):
+        values = gathered(at(a, term * loop[IN_A]), in_a) + gathered(at(b, term * loop[IN_B]), in_b)
+        best, high = if_above(values, high, spread(like(a, term)), best), higher(values, high)
     return best
 
 
@@ -221,12 +229,17 @@ class Draws(NamedTuple):
     members: NDArray[np.int64]  # (the program's variables, LANES), if it has lanes
 
 
+@inlined
+def _member(code: Code, draws: Draws, variable: int, lane: int) -> int:
+    return draws.members[LANES * variable + lane] if code.laned else variable
+
+
 @kernel
 def trace_back(code: Code, memory: Memory, schedule: Schedule, first: int, last: int, draws: Draws) -> None:
     """Choose the variables that steps `first` up to `last` sum out, given those of later steps."""
     (rows, width), lanes = draws.states.shape, LANES if code.laned else 1
     code, memory, schedule, draws = pointers(code), pointers(memory), pointers(schedule), pointers(draws)
-    ids = stack(64, np.int64)
+    in_a, in_b = stack(LANES, np.int64), stack(LANES, np.int64)
     for index in range(last - 1, first - 1, -1):
         template, terms = code.steps[3 * index + TEMPLATE], memory.scratch
         loops = at(code.loops, code.loop_starts[template] * LOOP)
@@ -237,23 +250,31 @@ def trace_back(code: Code, memory: Memory, schedule: Schedule, first: int, last:
             continue
         left, right = value_of(memory, code.steps[3 * index + LEFT]), value_of(memory, code.steps[3 * index + RIGHT])
         variables, summed = at(schedule.step_variables, schedule.variable_starts[index]), at(loops, kept * LOOP)
-        for lane in range(lanes):
-            for i in range(count):
-                ids[i] = draws.members[LANES * variables[i] + lane] if code.laned else variables[i]
-            for row in range(rows):
-                states, a, b = at(draws.states, row * width), left.values, right.values
-                if lane:
-                    a, b = at(a, lane * loops[count * LOOP + IN_A]), at(b, lane * loops[count * LOOP + IN_B])
-                for i in range(kept):
-                    a, b = (
-                        at(a, states[ids[i]] * loops[i * LOOP + IN_A]),
-                        at(b, states[ids[i]] * loops[i * LOOP + IN_B]),
-                    )
-                if code.maximise:
-                    term = _best_term(summed, count - kept, a, b, terms)
-                else:
-                    size = log_terms(summed, count - kept, Tensor(a, left.peak), Tensor(b, right.peak), terms)
-                    term = draw(terms, size, draws.uniforms[row * width + ids[kept]])
+        together = code.laned and code.maximise and count - kept == 1
+        for row in range(rows):
+            states = at(draws.states, row * width)
+            in_a[0] = in_b[0] = 0
+            for lane in range(1, lanes):
+                in_a[lane], in_b[lane] = lane * loops[count * LOOP + IN_A], lane * loops[count * LOOP + IN_B]
+            for i in range(kept):
+                for lane in range(lanes):
+                    state = states[_member(code, draws, variables[i], lane)]
+                    in_a[lane] += state * loops[i * LOOP + IN_A]
+                    in_b[lane] += state * loops[i * LOOP + IN_B]
+            if together:
+                put(terms, _best_terms(summed, left.values, in_a, right.values, in_b))
+                for lane in range(LANES):
+                    states[_member(code, draws, variables[kept], lane)] = int(terms[lane])
+                continue
+            for lane in range(lanes):
+                a, b = Tensor(at(left.values, in_a[lane]), left.peak), Tensor(at(right.values, in_b[lane]), right.peak)
+                size, outermost = (
+                    log_terms(summed, count - kept, a, b, terms),
+                    _member(code, draws, variables[kept], lane),
+                )
+                term = (
+                    _best(terms, size) if code.maximise else draw(terms, size, draws.uniforms[row * width + outermost])
+                )
                 for i in range(count - 1, kept, -1):
-                    term, states[ids[i]] = divmod(term, loops[i * LOOP])
-                states[ids[kept]] = term
+                    term, states[_member(code, draws, variables[i], lane)] = divmod(term, loops[i * LOOP])
+                states[outermost] = term

@@ -6,6 +6,7 @@ loops left outside it. `contraction` follows recipes.
 """
 
 from pgm.compiling.machine import Ints, Pointer, at, copy, fill
+from pgm.compiling.packs import LANES
 from pgm.compiling.parts import inner, linked
 
 LOOP = 4  # integers per loop
@@ -14,11 +15,12 @@ LOOP_SPACE = 64 * LOOP  # every loop at least doubles the work, so no contractio
 
 # A recipe is this header, then the kernel's own integers, then the outer loops.
 KIND, C_SIZE, TERMS, OUTER_COUNT, OUTER_START, OVERWRITE, HEADER = range(7)
-TABLE, VECTOR, PANEL, MATRIX, PACKED = range(5)
+TABLE, SHORT, COLUMNS, DOTS, PACKED, STRIDED, MATRIX = range(7)
+SMALLEST_TABLE = 12
 TABLE_PRODUCTS, TABLE_SIDE = 256, 64  # at most this many products in a table kernel; and outputs, or terms of each
 PACKED_SIDE = 128  # a packed kernel is a table kernel whose entries are packs, after the lanes' strides in a and b
 RECIPE_SPACE = HEADER + 4 + 5 * PACKED_SIDE + LOOP_SPACE
-SHORTEST_VECTOR, THINNEST_MATRIX, SMALLEST_MATRIX_PRODUCT = 12, 4, 2048
+SHORTEST_VECTOR, THINNEST_MATRIX, SMALLEST_MATRIX_PRODUCT = LANES, 4, 2048
 
 
 @inner
@@ -108,16 +110,38 @@ def _longest(loops: Pointer, count: int, widest_stride: int) -> int:
 
 
 @inner
-def _take_panel(loops: Pointer, count: int) -> bool:
-    """Move the longest summed loop to just outside the last one, if that runs along c."""
-    chosen = -1
+def _take_panel(loops: Pointer, count: int, chosen: int) -> int:
+    """Move a loop to the end, and before it the longest of the other sort: summed if it is kept, and kept if not.
+
+    Where there is none, that is a new loop of length 1. Returns the number of loops.
+    """
+    _move_to_end(loops, count, chosen)
+    other, is_summed = -1, loops[(count - 1) * LOOP + IN_C] == 0
     for i in range(count - 1):
-        if loops[i * LOOP + IN_C] == 0 and (chosen < 0 or loops[i * LOOP] >= loops[chosen * LOOP]):
-            chosen = i
-    if chosen < 0 or loops[(count - 1) * LOOP + IN_C] == 0:
-        return False
-    _move_to_end(loops, count - 1, chosen)
-    return True
+        if (loops[i * LOOP + IN_C] == 0) != is_summed and (other < 0 or loops[i * LOOP] >= loops[other * LOOP]):
+            other = i
+    if other >= 0:
+        _move_to_end(loops, count - 1, other)
+        return count
+    fill(at(loops, count * LOOP), LOOP, 0)
+    loops[count * LOOP] = 1
+    _move_to_end(loops, count + 1, count - 1)
+    return count + 1
+
+
+@inner
+def _short_loop(loops: Pointer, count: int) -> int:
+    """The one loop that c has, if that fills half a pack but not a whole one; or -1.
+
+    The step must multiply two vectors, or a small matrix by a vector.
+    """
+    chosen = 0 if loops[IN_C] == 1 else count - 1
+    loop = at(loops, chosen * LOOP)
+    if count > 2 or not LANES // 2 <= loop[LENGTH] < LANES or loop[LENGTH] != volume(loops, count, IN_C):
+        return -1
+    vectors = count == 1 and loop[IN_A] == loop[IN_B] == 1
+    matrix = (loop[IN_A] == 0) != (loop[IN_B] == 0) and volume(loops, count, LENGTH) <= LANES**2
+    return chosen if vectors or matrix else -1
 
 
 @inner
@@ -165,12 +189,14 @@ def arrange(loops: Ints, count: int, use_blas: bool, laned: bool, recipe: Ints) 
         recipe[KIND], span = PACKED, _table_span(loops, count, PACKED_SIDE**2, PACKED_SIDE)
     elif use_blas and _take_matrix(loops, count):
         recipe[KIND], span = MATRIX, 3
+    elif count > 0 and _short_loop(loops, count) >= 0:
+        recipe[KIND], span, count = SHORT, 2, _take_panel(loops, count, _short_loop(loops, count))
     elif contiguous >= 0 and loops[contiguous * LOOP] >= SHORTEST_VECTOR:
-        _move_to_end(loops, count, contiguous)
-        recipe[KIND], span = (PANEL, 2) if _take_panel(loops, count) else (VECTOR, 1)
-    elif span < count and volume(at(loops, (count - span) * LOOP), span, LENGTH) < SHORTEST_VECTOR:
+        recipe[KIND] = DOTS if loops[contiguous * LOOP + IN_C] == 0 else COLUMNS
+        span, count = 2, _take_panel(loops, count, contiguous)
+    elif span < count and volume(at(loops, (count - span) * LOOP), span, LENGTH) < SMALLEST_TABLE:
         _move_to_end(loops, count, count - span - 1)
-        recipe[KIND], span = VECTOR, 1
+        recipe[KIND], span = STRIDED, 1
     else:
         recipe[KIND] = TABLE
     outer = count - span
