@@ -10,6 +10,7 @@ from pgm.compiling.tiers import jit
 from pgm.drawable import Drawable as _Drawable
 from pgm.errors import Error, FormatError, ImpossibleEvidence, MissingExtra, ModelError, TooLarge
 from pgm.formats.files import read, read_evidence, write, write_evidence
+from pgm.formats.mapping import map_cases
 from pgm.formats.networkx_graphs import from_networkx, to_networkx
 from pgm.formats.pgmpy_models import from_pgmpy, to_pgmpy
 from pgm.inference.api import decode, infer, marginal_map, sample, sweeps
@@ -146,6 +147,7 @@ __all__ = [
     "junction_tree",
     "k_means",
     "largest",
+    "map_cases",
     "marginal_map",
     "moralize",
     "plan",

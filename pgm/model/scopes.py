@@ -74,7 +74,7 @@ class Scopes:
     def _sample(self) -> tuple[bytes, ...]:
         """All of a small graph. Hashing a long chain whole would take a tenth of its run."""
         parts = [own[:: len(own) // SAMPLE | 1] for own in (self.widths, self.members)]
-        return tuple(own.tobytes() for own in (*parts, self.counts, self.arities, self.tied))
+        return (*(own.tobytes() for own in parts), self.counts.tobytes(), self.arities.tobytes(), self.tied.tobytes())
 
     @cached_property
     def _hash(self) -> int:

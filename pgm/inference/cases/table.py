@@ -14,6 +14,8 @@ from pgm.model.variables import Declaration, Key, Variable
 if TYPE_CHECKING:
     from typing_extensions import TypeIs
 
+MISSING = {"", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "?"}  # unless a state is called that
+
 
 class Frame(Protocol):
     """A DataFrame of pandas or polars."""
@@ -50,10 +52,37 @@ class Column(NamedTuple):
         numbers = []
         for code, value in enumerate(self.values):
             try:
-                numbers.append(-1 if value is None else variable.number_of(value))
+                numbers.append(-1 if value is None else _number(variable, value))
             except ModelError as error:
                 raise ModelError(f"case {np.argwhere(self.codes == code)[0, 0]}: {error}") from None
         return np.array([*numbers, -1], np.min_scalar_type(-variable.cardinality - 1)).take(self.codes)
+
+
+def _number(variable: Declaration, value: Any) -> int:
+    """Files and frames respell states: "TRUE" as True, and "1" as 1.0."""
+    try:
+        return variable.number_of(value)
+    except ModelError:
+        meaning = _meaning(value)
+        if variable.state_names is None and isinstance(meaning, float):
+            return variable.number_of(meaning)
+        alike = [number for number, own in enumerate(variable.state_names or ()) if _meaning(own) == meaning]
+        if len(alike) == 1:
+            return alike[0]
+        if alike:
+            states = listing(repr(variable.state_names[number]) for number in alike)  # type: ignore[index]
+            raise ModelError(f"{value!r} could be any of the states {states} of {variable.name!r}") from None
+        if meaning in MISSING:
+            return -1
+        raise
+
+
+def _meaning(value: Any) -> str | float:
+    text = str(value).strip()
+    with suppress(ValueError):
+        if (number := float(text)) == number:
+            return number
+    return text.lower() if text.lower() in ("true", "false") else text
 
 
 def _unless_missing(value: Any) -> Any:
@@ -66,10 +95,11 @@ class Cases:
 
     `table` is one of those, or a dict of columns: for each variable, slice or name, state names shaped
     (cases, *its shape). A column may also be named for one variable of an array, as in "x[3]". None, NaN and masked
-    cells are unobserved. Columns that name no variable are an error, unless every variable has a column.
+    cells are unobserved, and so is text such as "NA" that names no state. Columns that name no variable are an error,
+    unless every variable has a column.
     """
 
-    def __init__(self, table: "Table | Mapping[Key, Any]") -> None:
+    def __init__(self, table: "Table | Mapping[Any, Any]") -> None:
         given: Any = table.columns if isinstance(table, Cases) else table
         count = len(table) if isinstance(table, Cases | Sequence) or hasattr(table, "columns") else None  # type: ignore[arg-type]
         if hasattr(given, "columns"):

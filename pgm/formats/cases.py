@@ -1,0 +1,93 @@
+"""CSV files of cases, read in parts that other processes can parse."""
+
+import csv
+import gzip
+import io
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain, count
+from typing import NamedTuple
+
+import numpy as np
+
+from pgm.errors import FormatError
+from pgm.inference.cases.table import Cases, Column
+from pgm.support import FilePath
+
+PART_CHARACTERS = 2**22
+LONGEST_ROW = 2**24  # characters
+
+
+class Part(NamedTuple):
+    """Whole rows of a file, as text."""
+
+    text: str
+    line: int
+    """The number of its first line."""
+    names: list[str]
+    delimiter: str
+
+    def cases(self) -> Cases:
+        """Columns with no name, such as the index that pandas writes, are left out."""
+        codes: dict[str, int] = defaultdict(count().__next__)
+        flat = np.fromiter(map(codes.__getitem__, chain.from_iterable(self._rows())), np.int32)
+        texts, columns = list(codes), {}
+        for name, own in zip(self.names, flat.reshape(-1, len(self.names)).T.copy(), strict=True):
+            if name:
+                used = np.bincount(own) > 0
+                values = [texts[code].strip() or None for code in np.flatnonzero(used)]
+                columns[name] = Column((used.cumsum() - 1).take(own), values)
+        return Cases(columns)
+
+    def _rows(self) -> Iterator[list[str]]:
+        reader, width = csv.reader(io.StringIO(self.text), delimiter=self.delimiter, strict=True), len(self.names)
+        try:
+            for row in reader:
+                if len(row) == width:
+                    yield row
+                elif "".join(row).strip():
+                    raise csv.Error(f"expected {width} cells, as in the first row, got {len(row)}")
+        except csv.Error as error:
+            raise FormatError(str(error), self.line + reader.line_num - 1) from None
+
+
+def parts_of(path: FilePath) -> Iterator[Part]:
+    """The file may be gzipped. Its first row names the columns, and shows the delimiter."""
+    with open(path, "rb") as file:  # noqa: PTH123
+        stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        try:
+            yield from _parts(io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape"))
+        except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+            raise FormatError(f"the gzip data is damaged or cut short ({error})", None, path) from None
+        except FormatError as error:
+            raise FormatError(error.cause, error.line, path) from None
+
+
+def _parts(file: io.TextIOWrapper) -> Iterator[Part]:
+    header = _whole_rows(file, 0, 1)
+    while header.isspace():
+        header += _whole_rows(file, 0, 1)
+    if "\0" in header:
+        raise FormatError("this is binary or UTF-16; save the file as UTF-8 text", 1)
+    delimiter, line = max(",;\t|", key=header.count), 1 + header.count("\n")
+    names = [name.strip() for name in next(csv.reader([header.strip("\n")], delimiter=delimiter), [])]
+    if not any(names):
+        raise FormatError("expected a first row that names the columns", 1)
+    if twice := [name for name in names if name and names.count(name) > 1]:
+        raise FormatError(f"two columns are named {twice[0]!r}", line - 1)
+    while text := _whole_rows(file, PART_CHARACTERS, line):
+        yield Part(text, line, names, delimiter)
+        line += text.count("\n")
+
+
+def _whole_rows(file: io.TextIOWrapper, characters: int, line: int) -> str:
+    """So many characters, and the rest of their last row, in which a quoted cell may have several lines."""
+    pieces = [file.read(characters), file.readline(LONGEST_ROW)]
+    quotes, room = sum(own.count('"') for own in pieces if '"' in own), LONGEST_ROW - len(pieces[-1])
+    while quotes % 2 and room > csv.field_size_limit() and pieces[-1] and len(pieces) < 2**12:
+        pieces.append(file.readline(room))
+        quotes, room = quotes + pieces[-1].count('"'), room - len(pieces[-1])
+    if room <= 0:
+        raise FormatError(f"a row is longer than the limit of {LONGEST_ROW:,} characters", line + pieces[0].count("\n"))
+    return "".join(pieces)
