@@ -48,7 +48,7 @@ def _is_potts(values: FactorValues) -> bool:
 
 def _tables(senders: Sequence[Sender]) -> tuple[NDArray[np.float64], NDArray[np.int64]] | None:
     """The tables end to end, and where each factor's starts. None if one is plainly not soft."""
-    parts, offsets, as_logs = [], [], senders[0].semiring.selects
+    parts, offsets, as_logs = list[NDArray[np.float64]](), [], senders[0].semiring.selects
     for sender in senders:
         if isinstance(sender, StoredFactors):
             part, own = sender.tables.arena, sender.tables.offsets
