@@ -47,17 +47,17 @@ def their_engine(kind: type[Engine], path: Path) -> Engine:
     return engine
 
 
-def contest(peers: list[Work], *ours: Work) -> list[float]:
-    """The time of the fastest peer, and then ours. A peer that takes seconds is run once."""
+def contest(peers: list[Work], ours: Work) -> list[list[float]]:
+    """For each peer, its time and ours. One that takes seconds, or is far behind the other, is run once."""
     first = list(map(seconds, peers))
-    if min(first) > 1:
-        return [min(first), *race(*ours, rounds=3)]
     rounds = int(np.clip(0.5 / min(first), 3, 101))
-    races = [race(peer, *ours, rounds=rounds) for peer, time in zip(peers, first, strict=True) if time < 3 * min(first)]
-    return min(races)
+    return [
+        race(peer, ours, rounds=rounds) if time < min(1, 3 * min(first)) else [time, *race(ours, rounds=rounds)]
+        for peer, time in zip(peers, first, strict=True)
+    ]
 
 
-def compare(packed: Path, path: Path) -> tuple[float, float, float]:
+def compare(packed: Path, path: Path) -> tuple[float, ...]:
     text = gzip.decompress(packed.read_bytes()).decode()
     if path.stem == "child":  # pyAgrum refuses states such as "<7.5", so both read them as plain words
         text = re.sub(r"[<>=/+]|(?<=\d)-(?=\d)|(?<=7)\.(?=5[,) ])", lambda sign: f"x{ord(sign[0])}x", text)
@@ -85,14 +85,16 @@ def compare(packed: Path, path: Path) -> tuple[float, float, float]:
         their_query(their_engine(kind, path), net.nodes, evidence[0])
 
     theirs = [per_case(partial(their_query, their_engine(kind, path), net.nodes)) for kind in ENGINES]
-    peer, fresh = (time / len(cases) for time in contest(theirs, per_case(partial(our_query, net))))
+    queries = contest(theirs, per_case(partial(our_query, net)))
+    peer, fresh = (time / len(cases) for time in min(queries))
     (cached,) = (time / len(cases) for time in race(per_case(partial(our_query, net, replan=False))))
     starts = [partial(their_start, kind) for kind in ENGINES]
-    peer_start, start = contest(starts, lambda: our_query(pgm.read(path), evidence[0]))
+    reads = contest(starts, lambda: our_query(pgm.read(path), evidence[0]))
+    peer_start, start = min(reads)
     ratios = (peer / fresh, peer / cached, peer_start / start)
     ours = (f"{duration(time)} ({ratio:.1f})" for time, ratio in zip((fresh, cached, start), ratios, strict=True))
     row(path.stem, f"{error:.0e}", duration(peer), next(ours), next(ours), duration(peer_start), next(ours))
-    return ratios
+    return *ratios, *(lazy / own for lazy, own in (queries[-1], reads[-1]))
 
 
 if __name__ == "__main__":
@@ -102,5 +104,6 @@ if __name__ == "__main__":
     header("Network", "Error", "pyAgrum query", "pgm (times faster)", "Plan cached", "pyAgrum read + query", "pgm")
     with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
         results = [compare(file, Path(scratch) / file.stem) for file in files]
-    fresh, cached, start = (f"{statistics.geometric_mean(column):.1f}" for column in zip(*results, strict=True))
+    fresh, cached, start, *lazy = (f"{statistics.geometric_mean(column):.1f}" for column in zip(*results, strict=True))
     row("Geometric mean", "", "", fresh, cached, "", start)
+    row("Against LazyPropagation alone", "", "", lazy[0], "", "", lazy[1])
