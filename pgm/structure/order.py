@@ -15,13 +15,13 @@ from pgm.structure.kernels.ordering import (
     LEAST_JITTER,
     NO_ROOM,
     SMALLEST_CLIQUE,
-    Scoring,
     eliminate,
     peel,
 )
 
 HEURISTICS = ("min-fill", "weighted-min-fill", "min-degree", "min-size")
 RULES = {"min-degree": SMALLEST_CLIQUE, "min-size": SMALLEST_CLIQUE, "jitter": LEAST_JITTER}
+NO_JITTER = np.empty(0)
 RUNNABLE_BITS = 36  # the search gives up on a separator of more entries than this: half a terabyte
 
 # Restarts get about a quarter of the time that the best order so far would take to run: making one edge of a
@@ -52,19 +52,13 @@ class _Search:
     def __init__(self, scopes: Scopes, remains: NDArray[np.bool_], most_bits: int) -> None:
         self.scopes, self.remains = scopes, remains
         self.most_bits = most_bits * BIT
-        self.widths = scopes.widths.astype(np.float64)
-        self.bits, self.ones = np.rint(np.log2(self.widths) * BIT).astype(np.int64), np.sign(self.widths)
         self.capacity = 1 << (4 * len(scopes.members) + 256).bit_length()
 
-    def attempt(self, heuristic: str, jitter: NDArray[np.float64] | None = None) -> _Attempt:
-        scopes, ones = self.scopes, self.ones
-        weights = self.widths if heuristic == "weighted-min-fill" else ones
-        bits = np.full_like(self.bits, BIT) if heuristic == "min-degree" else self.bits
-        scoring = Scoring(
-            RULES.get(heuristic, LEAST_FILL), bits, weights, ones if jitter is None else jitter, self.most_bits
-        )
+    def attempt(self, heuristic: str, jitter: NDArray[np.float64] = NO_JITTER) -> _Attempt:
+        graph = self.scopes.starts, self.scopes.members, self.scopes.widths, self.remains
+        rules = RULES.get(heuristic, LEAST_FILL), heuristic == "weighted-min-fill", heuristic != "min-degree"
         while True:
-            status, *found = eliminate(scopes.starts, scopes.members, self.remains, scoring, self.capacity)
+            status, *found = eliminate(*graph, rules, jitter, self.most_bits, self.capacity)
             if status != NO_ROOM:
                 return _Attempt(*found)
             self.capacity *= 4
@@ -116,7 +110,7 @@ class Ordering:
                 best = attempt
         if best.cost == np.inf:
             raise TooWide(best.order)
-        return np.concatenate([self._peeled, best.order])
+        return np.concatenate((self._peeled, best.order))
 
 
 def best_order(scopes: Scopes, free: NDArray[np.bool_], most_bits: int) -> NDArray[np.int64]:

@@ -1,6 +1,7 @@
 """Programs: a graph's structure compiled to contractions."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -58,9 +59,6 @@ class Program:
             self.schedule.sizes[np.append(~shared, np.arange(1 + self.step_count) > 0)] *= LANES
         self.placed = (self.schedule.variable_sites >= 0).nonzero()[0]
         """The free variables that some factor has."""
-        sizes = self.schedule.sizes
-        self._entries = float(np.add.reduce(sizes[self.leaves]) + 2 * np.add.reduce(sizes[len(self.uses) :]))
-        """Those of every table, result and adjoint."""
         self._codes: dict[bool, Code] = {}
         self._layouts: dict[tuple[float, bool], Layout] = {}
 
@@ -82,6 +80,16 @@ class Program:
     def largest_clique(self) -> NDArray[np.int32]:
         return self.clique(int(self.schedule.products.argmax())) if self.step_count else np.empty(0, np.int32)
 
+    @cached_property
+    def _entries(self) -> float:
+        """Those of every table, result and adjoint."""
+        sizes = self.schedule.sizes
+        return float(sizes[self.leaves].sum() + 2 * sizes[len(self.uses) :].sum())
+
+    def _fits_whole(self, itemsize: int, limit: float) -> bool:
+        most = (len(self.uses) + 2 * (1 + self.step_count)) * self.largest  # which spares a small program the sums
+        return self._bytes(most, itemsize) <= limit or self._bytes(self._entries, itemsize) <= limit
+
     def bytes_needed(self, itemsize: int, memory_limit: float) -> float:
         """The memory that a run takes, as `layout` arranges it."""
         if self.largest > 2**RUNNABLE_BITS:
@@ -93,11 +101,11 @@ class Program:
 
     def is_small(self, itemsize: int) -> bool:
         """Whether it runs as one segment, where the memory limit allows."""
-        return self._bytes(self._entries, itemsize) <= ONE_SEGMENT_BYTES
+        return self._fits_whole(itemsize, ONE_SEGMENT_BYTES)
 
     def layout(self, itemsize: int, memory_limit: float) -> Layout:
         """The fastest layout that suits the limit, or the smallest if none does."""
-        if self._bytes(self._entries, itemsize) <= min(ONE_SEGMENT_BYTES, memory_limit):
+        if self._fits_whole(itemsize, min(ONE_SEGMENT_BYTES, memory_limit)):
             return self._lay_out(math.inf, True)
         kept = self._lay_out(min(SEGMENT_BYTES, memory_limit / 16) / itemsize, True)
         fits = self._bytes(kept.arena_size, itemsize) <= memory_limit

@@ -149,16 +149,27 @@ def peel(
 def eliminate(
     scope_starts: NDArray[np.int64],
     scopes: NDArray[np.int32],
+    widths: NDArray[np.int32],
     remains: NDArray[np.bool_],
-    scoring: Scoring,
+    heuristic: tuple[int, bool, bool],
+    jitter: NDArray[np.float64],
+    most_bits: int,
     capacity: int,
 ) -> tuple[int, NDArray[np.int64], float, int]:
     """Order the remaining variables greedily.
+
+    `heuristic` is a rule, and whether widths weigh on fill and on a clique's size. An empty `jitter` is none.
 
     Returns DONE and the order; TOO_WIDE and a clique whose separator passes `most_bits`; or NO_ROOM if the graph
     outgrows `capacity` edges, a power of two. Then come the cliques' summed size and the number of edges made.
     """
     n, used, lists = len(remains), np.zeros(1, np.int64), np.empty((5, len(remains)), np.int64)
+    rule, weighs_fill, weighs_size = heuristic
+    bits, weights = np.empty(n, np.int64), np.empty(n)
+    for vertex in range(n):
+        weights[vertex] = widths[vertex] if weighs_fill else 1
+        bits[vertex] = int(np.log2(float(widths[vertex])) * BIT + 0.5) if weighs_size else BIT
+    scoring = Scoring(rule, bits, weights, jitter if len(jitter) else np.ones(n), most_bits)
     links, edges = np.empty(4 * capacity, np.int64), np.zeros(2 * capacity, np.int64)
     sums = np.zeros(n, np.int64), np.zeros(n), np.zeros(n), scoring.bits.copy()
     graph = _Graph(np.full(n, -1), links, used, edges, capacity, ~remains, scoring.weights, scoring.bits, *sums)
