@@ -17,6 +17,7 @@ from pgm.learning.kernels import Iterates, descend
 from pgm.learning.line_search import Point, search
 from pgm.learning.objective import Objective, Record, Round
 from pgm.learning.parameters import Vector
+from pgm.learning.whitening import Whitening, feature_moments
 from pgm.model.report import FitReport, Reason
 from pgm.support import progress_bar
 
@@ -79,10 +80,10 @@ class LBFGS(Optimizer):
             return Point(vector, *objective.penalised(vector, entry[0]["loss"], entry[1]["gradient"]))
 
         start, reason = evaluate(record.kept), None
-        # The recursion then takes far less time than a pass.
-        remembered = min(max(objective.training.examples.entries() // 4, FEWEST_REMEMBERED), MOST_REMEMBERED)
-        memory = self.memory or min(max(remembered // (len(start.vector) + 1), 10), 100)
-        iterations = self._iterations(evaluate, start, memory, float(np.finfo(objective.training.dtype).eps))
+        if (moments := checkpoint.read("moments")) is None:
+            checkpoint.write("moments", *(moments := ({}, feature_moments(objective))))
+        memory, epsilon = self.memory or _memory(objective), float(np.finfo(objective.training.dtype).eps)
+        iterations = self._iterations(evaluate, start, Whitening(objective, moments[1]), memory, epsilon)
         with progress_bar(None, "Fitting", "iterations", progress, total=self.max_iterations) as bar:
             while reason is None:
                 point, reason = next(iterations)
@@ -97,13 +98,14 @@ class LBFGS(Optimizer):
         return record, FitReport(record.kept_loss(start.value), len(record.rounds), reason)
 
     def _iterations(
-        self, evaluate: Callable[[Vector], Point], point: Point, memory: int, epsilon: float
+        self, evaluate: Callable[[Vector], Point], point: Point, whitening: Whitening, memory: int, epsilon: float
     ) -> Iterator[tuple[Point | None, Reason | None]]:
         """For each line search, the lower point that it found, if any, and the reason to stop there, if any."""
         curvature, failed, stalled = Curvature(memory), False, False
         while True:
             before, size, is_retry = point, max(abs(point.value), 1), failed and stalled
-            point, succeeded, promised = search(evaluate, before, curvature.direction(before.gradient), epsilon * size)
+            direction = whitening.restored(curvature.direction(whitening.gradient(before.gradient)))
+            point, succeeded, promised = search(evaluate, before, direction, epsilon * size)
             stalled = before.value - point.value <= self.tolerance * size
             # A search can also fail at an optimum, where only rounding is left. There it was promised nothing.
             failed = not succeeded and (is_retry or promised > max(self.tolerance, ROUNDING * epsilon) * size)
@@ -112,9 +114,16 @@ class LBFGS(Optimizer):
                 reason = "line search" if failed else "tolerance"
             yield None if point is before else point, reason
             if succeeded:
-                curvature.note(point.vector - before.vector, point.gradient - before.gradient)
+                step, change = point.vector - before.vector, point.gradient - before.gradient
+                curvature.note(whitening.step(step), whitening.gradient(change))
             elif failed:
                 curvature = Curvature(memory)  # it may be what misled the search
+
+
+def _memory(objective: Objective) -> int:
+    """So many steps that going through them takes far less time than a pass."""
+    entries = min(max(objective.training.examples.entries() // 4, FEWEST_REMEMBERED), MOST_REMEMBERED)
+    return min(max(entries // (len(objective.parameters.start) + 1), 10), 100)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """The weights that are being trained, as one vector."""
 
 import copy
+import math
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
@@ -83,6 +84,8 @@ class Parameters:
         self.names = catalogue.trainable(frozen, given)
         self._first: dict[str, Weights] = {}
         self._free: dict[str, Any] = {}  # for a dense array, the flat positions that may change
+        self.linear_shapes: dict[str, tuple[int, int]] = {}
+        """The features and joint states of each `Linear` whose features are dense and whose weights may all change."""
         for name, (potential, cardinalities) in catalogue.users.items():
             first: Weights = catalogue.checked(name, given[name]) if name in given else None
             seen = pairs.get(name) if name in self.names else None
@@ -94,6 +97,8 @@ class Parameters:
                 first = first.toarray().reshape(shape) if is_sparse(first) and name in self.names else first
                 if seen is not None:
                     self._free[name] = np.flatnonzero(seen.toarray())
+                elif name in self.names and isinstance(potential, Linear) and not is_sparse(potential.features):
+                    self.linear_shapes[name] = first.size // math.prod(cardinalities), math.prod(cardinalities)
             self._first[name] = first
         self.start = self.vector(self._first)
         self._starts = running_total([len(self._entries(name, self._first[name])) for name in self.names])

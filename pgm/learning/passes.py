@@ -51,11 +51,14 @@ class Passes:
             self.complete &= example.labelled == len(example.labels)
             self.labelled |= example.labelled > 0
             self.checksum = zlib.crc32(example.labels.data, self.checksum)
-        self._whole = examples.batches()
+        self._whole = self._sized(None)
         self._kept: dict[tuple[int, ...], Batch] = {}
 
     def __len__(self) -> int:
         return len(self.examples)
+
+    def _sized(self, numbers: Iterable[int] | None) -> dict[tuple[int, ...], int]:
+        return {own: self.examples.entries(own) for own in self.examples.batches(numbers)}
 
     def plain_batches(self) -> Iterator[Batch]:
         """Every example's graph and labels, for a pass that runs no inference."""
@@ -81,13 +84,13 @@ class Passes:
         """The sum of a measure over these examples or all, and, given `parameters`, that of its gradient."""
         tasks: list[list[Batch | _LazyBatch]] = []
         lacking = 0
-        for own in self._whole if numbers is None else self.examples.batches(numbers):
+        for own, entries in (self._whole if numbers is None else self._sized(numbers)).items():
             if lacking <= 0:
                 tasks.append([])
                 lacking = ENTRIES_PER_WEIGHT * len(parameters.start) if parameters else 0
             is_kept = self.examples.kept and (numbers is None or len(own) == 1)
             tasks[-1].append(self._kept_batch(own) if is_kept else self._batch(own))
-            lacking -= self.examples.entries(own)
+            lacking -= entries
         results = self._workers.map(partial(_measure, measure, weights, parameters), tasks)
         value, gradient = next(results)
         for own_value, own_gradient in results:

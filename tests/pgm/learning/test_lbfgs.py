@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.optimize import rosen, rosen_der
+from scipy.sparse import csr_array
 
 import pgm
 from pgm.learning.curvature import Curvature
@@ -39,16 +40,27 @@ def test_conjugate_steps_on_a_quadratic_give_newtons_step():
     np.testing.assert_allclose(curvature.direction(gradient), -np.linalg.solve(hessian, gradient))
 
 
-def test_features_of_very_different_sizes_reach_the_same_likelihood(chains):
-    plain, scaled = (
-        pgm.CRF(chains.graph, l2=0).fit([x * sizes for x in chains.xs * 2], chains.ys + flipped(chains.ys)).report
-        for sizes in (1, np.array([0.03, 1, 10, 30]))
-    )
-    assert scaled.converged and scaled.objective == pytest.approx(plain.objective, rel=1e-4)
+def unpenalised(chains, change):
+    """Each example also has its labels reversed, so that the optimum is finite."""
+    ys = chains.ys + [{"y": y["y"][::-1]} for y in chains.ys]
+    return pgm.CRF(chains.graph, l2=0).fit([change(x) for x in chains.xs * 2], ys)
 
 
-def flipped(ys):
-    return [{"y": y["y"][::-1]} for y in ys]
+def test_sparse_features_of_different_sizes_reach_the_same_likelihood(chains):
+    plain, scaled = unpenalised(chains, np.array), unpenalised(chains, lambda x: csr_array(x * [0.03, 1, 10, 30]))
+    assert scaled.report.converged and scaled.report.objective == pytest.approx(plain.report.objective, rel=1e-4)
+
+
+def test_mixing_and_scaling_dense_features_costs_few_iterations(chains):
+    mixing = (np.eye(4) + 10) * [0.01, 1, 10, 100]
+    plain, mixed = unpenalised(chains, np.array).report, unpenalised(chains, lambda x: x @ mixing).report
+    assert mixed.objective == pytest.approx(plain.objective, rel=1e-6) and mixed.iterations < 2 * plain.iterations
+
+
+def test_with_no_penalty_an_absent_feature_gets_no_weight_and_twins_share_theirs(chains):
+    weights = unpenalised(chains, lambda x: np.column_stack([x[:, 0], 0 * x[:, 0], x])).weights["emit"]
+    odds = np.diff(weights)  # what a feature adds to every state alike has no effect
+    np.testing.assert_allclose([odds[1], odds[0] - odds[2]], 0, atol=1e-9)
 
 
 def test_a_start_with_no_gradient_has_converged():
