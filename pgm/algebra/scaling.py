@@ -69,10 +69,16 @@ def exponentiate(logs: Pointer, count: int) -> None:
 def draw(logs: Pointer, count: int, uniform: float) -> int:
     """A position drawn in proportion to exp(logs), which it overwrites."""
     exponentiate(logs, count)
-    left, chosen = uniform * total(logs, count), 0
+    return pick(logs, count, uniform)
+
+
+@inlined
+def pick(weights: Pointer, count: int, uniform: float) -> int:
+    """A position drawn in proportion to the weights."""
+    left, chosen = uniform * total(weights, count), 0
     for position in range(count):
-        if logs[position] > 0:
-            left, chosen = left - logs[position], position
+        if weights[position] > 0:
+            left, chosen = left - weights[position], position
             if left < 0:
                 break
     return chosen

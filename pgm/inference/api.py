@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any, TypeAlias, overload
 
 import numpy as np
@@ -85,15 +84,17 @@ def infer(  # type: ignore[misc]
         TooLarge: The method would pass `memory_limit`.
     """
     engine = _engine(method, tree)
+    advice = "Use {}." if start is None else "Leave out start=, and use {}."
+
+    def answer(conditioned: Conditioned) -> Posterior:
+        with _blaming_candidates(conditioned), advising(conditioned.problem, engine, "lbp", advice):
+            return Posterior(conditioned, engine, engine.infer(conditioned.problem, _beliefs_of(start, conditioned)))
+
     if is_table(evidence):
         if start is not None:
             raise ModelError("start= goes on from one case, and cannot be given with a table")
-        ask = partial(infer, model, method=engine)
-        return Posteriors(Query(ask, evidence, engine, likelihood, candidates, dtype, memory_limit, weights))
-    conditioned = condition(model, evidence, likelihood, candidates, dtype, memory_limit, weights)
-    advice = "Use {}." if start is None else "Leave out start=, and use {}."
-    with _blaming_candidates(conditioned), advising(conditioned.problem, engine, "lbp", advice):
-        return Posterior(conditioned, engine, engine.infer(conditioned.problem, _beliefs_of(start, conditioned)))
+        return Posteriors(Query(answer, model, evidence, engine, likelihood, candidates, dtype, memory_limit, weights))
+    return answer(condition(model, evidence, likelihood, candidates, dtype, memory_limit, weights))
 
 
 def sweeps(
@@ -134,12 +135,14 @@ def decode(  # type: ignore[misc]
 ) -> Assignment | Assignments:
     """The likeliest joint assignment (MAP), which need not give any variable its likeliest state. See `infer`."""
     engine = _engine(method, tree)
+
+    def answer(conditioned: Conditioned) -> Assignment:
+        with _blaming_candidates(conditioned), advising(conditioned.problem, engine, "lbp"):
+            return Assignment(conditioned, engine.decode(conditioned.problem))
+
     if is_table(evidence):
-        ask = partial(decode, model, method=engine)
-        return Assignments(Query(ask, evidence, engine, likelihood, candidates, dtype, memory_limit, weights))
-    conditioned = condition(model, evidence, likelihood, candidates, dtype, memory_limit, weights)
-    with _blaming_candidates(conditioned), advising(conditioned.problem, engine, "lbp"):
-        return Assignment(conditioned, engine.decode(conditioned.problem))
+        return Assignments(Query(answer, model, evidence, engine, likelihood, candidates, dtype, memory_limit, weights))
+    return answer(condition(model, evidence, likelihood, candidates, dtype, memory_limit, weights))
 
 
 @overload
@@ -165,13 +168,16 @@ def marginal_map(  # type: ignore[misc]
     """
     snapshot = snapshot_of(model)
     chosen = [snapshot[key] for key in listed_keys(variables)]
-    if is_table(evidence):
-        ask = partial(marginal_map, model, chosen)
-        return Assignments(Query(ask, evidence, Exact(), likelihood, candidates, dtype, memory_limit, weights), chosen)
-    conditioned = condition(model, evidence, likelihood, candidates, dtype, memory_limit, weights)
     advice = "Marginal MAP has no approximation. To decode all the variables jointly instead, use {}."
-    with _blaming_candidates(conditioned), advising(conditioned.problem, None, "lbp", advice):
-        return Assignment(conditioned, decode_marginally(conditioned.problem, snapshot.flat_ids(chosen)), chosen)
+
+    def answer(conditioned: Conditioned) -> Assignment:
+        with _blaming_candidates(conditioned), advising(conditioned.problem, None, "lbp", advice):
+            return Assignment(conditioned, decode_marginally(conditioned.problem, snapshot.flat_ids(chosen)), chosen)
+
+    if is_table(evidence):
+        query = Query(answer, model, evidence, Exact(), likelihood, candidates, dtype, memory_limit, weights)
+        return Assignments(query, chosen)
+    return answer(condition(model, evidence, likelihood, candidates, dtype, memory_limit, weights))
 
 
 @overload
@@ -196,17 +202,19 @@ def sample(  # type: ignore[misc]
     if not isinstance(count, int | np.integer) or count < 0:
         raise ModelError(f"expected a count of samples, got {count!r}")
     engine = _engine(method, tree)
+
+    def answer(conditioned: Conditioned, rng: np.random.Generator) -> Samples:
+        problem = conditioned.problem
+        each = 28.0 * len(problem.widths)
+        advice = f"Draw {most:,.0f} at a time." if (most := problem.memory_limit // max(each, 1)) else ""
+        problem.require_memory(each * count, f"drawing {count:,} samples", advice)
+        with _blaming_candidates(conditioned), advising(problem, engine, "gibbs"):
+            return Samples(conditioned, engine.sample(problem, int(count), rng))
+
     if is_table(evidence):
-        ask = partial(sample, model, count, method=engine)
-        query = Query(ask, evidence, engine, likelihood, candidates, dtype, memory_limit, weights)
+        query = Query(answer, model, evidence, engine, likelihood, candidates, dtype, memory_limit, weights)
         return SamplesByCase(query, int(count), generator(seed))
-    conditioned = condition(model, evidence, likelihood, candidates, dtype, memory_limit, weights)
-    problem = conditioned.problem
-    each = 28.0 * len(problem.widths)
-    most = problem.memory_limit // max(each, 1)
-    problem.require_memory(each * count, f"drawing {count:,} samples", f"Draw {most:,.0f} at a time." if most else "")
-    with _blaming_candidates(conditioned), advising(problem, engine, "gibbs"):
-        return Samples(conditioned, engine.sample(problem, int(count), generator(seed)))
+    return answer(condition(model, evidence, likelihood, candidates, dtype, memory_limit, weights), generator(seed))
 
 
 def _engine(method: str | Engine, tree: JunctionTree | None) -> Engine:

@@ -123,4 +123,4 @@ class SamplesByCase(StatesByCase):
         if plate:
             plate.each(draw)
         else:
-            query.one_by_one(take, seed=generator)
+            query.one_by_one(take, rng=generator)

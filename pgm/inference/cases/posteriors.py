@@ -128,10 +128,13 @@ class Posteriors:
     @cached_property
     def _all(self) -> Floats:
         query, size = self._query, int(self._query.model.scopes.state_starts[-1])
-        names = list(query.model.variables)
-        return self._tables(
-            query.plate, size, LanedRun.variables, lambda one: np.concatenate([[], *map(one.marginal, names)], None)
-        )
+
+        def from_one(one: Posterior) -> Floats:
+            if query.restricted:
+                return np.concatenate([[], *map(one.marginal, query.model.variables)], None)
+            return one.beliefs.marginals
+
+        return self._tables(query.plate, size, LanedRun.variables, from_one)
 
     def _single(self, variable: Variable) -> Floats:
         model = self._query.model

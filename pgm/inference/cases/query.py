@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy, deepcopy
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from numpy.typing import ArrayLike, DTypeLike
@@ -12,17 +13,19 @@ from pgm.inference.cases.plate import Plate
 from pgm.inference.cases.table import Cases, Observations, Table
 from pgm.inference.engine import Engine
 from pgm.inference.exact.engine import Exact
-from pgm.inference.problem.conditioning import condition
+from pgm.inference.problem.conditioning import Conditioned, condition
+from pgm.model.snapshot import Model
 from pgm.model.variables import Key
 from pgm.support.threads import cores, in_threads, serial_blas
 
 
 class Query:
-    """`ask` is the call for one case, with its model given first. The other arguments are its keywords."""
+    """`answer` takes one case, conditioned. The other arguments are those of `infer`."""
 
     def __init__(
         self,
-        ask: partial[Any],
+        answer: Callable[..., Any],
+        model: Model,
         table: Table,
         engine: Engine,
         likelihood: Mapping[Key, ArrayLike] | None,
@@ -31,12 +34,14 @@ class Query:
         memory_limit: float | None,
         weights: Mapping[str, Any] | None,
     ) -> None:
-        model, *others = ask.args
+        # Answers come later, and must not see edits made in between.
+        likelihood, candidates, weights = deepcopy((likelihood, candidates, weights))
         self.problem = condition(model, None, likelihood, None, dtype, memory_limit, weights).problem
         self.model, self.engine, self.restricted = self.problem.model, engine, bool(candidates)
-        # Answers come later, and must not see edits made in between.
-        given = deepcopy({"likelihood": likelihood, "candidates": candidates, "weights": weights})
-        self._ask = partial(ask.func, copy(model), *others, dtype=dtype, **ask.keywords, **given)
+        self._answer, self._given = (
+            answer,
+            (copy(model) if candidates else model, likelihood, candidates, dtype, weights),
+        )
         self.seen = Observations.of(Cases(table), self.model)
         self.count = len(self.seen.states)
         self.is_exact = engine == Exact() and not self.restricted
@@ -46,13 +51,24 @@ class Query:
         """None if the cases go one by one."""
         return Plate.planned(self.problem, self.seen) if self.is_exact else None
 
+    def _conditioned(self, row: int, limit: float) -> Conditioned:
+        observed = self.problem.observed.copy()
+        observed[self.seen.variables] = self.seen.states[row]
+        if not self.restricted:
+            return Conditioned(replace(self.problem, observed=observed, memory_limit=limit), {})
+        (model, likelihood, candidates, dtype, weights), evidence = self._given, dict[Key, Any]()
+        for variable in (own.reshape(-1) for own in self.model.variables.values()):
+            states = observed[self.model.ids(variable)]
+            evidence[variable[states >= 0]] = variable.declaration.names_of(states[states >= 0])
+        return condition(model, evidence, likelihood, candidates, dtype, limit, weights)
+
     def one_by_one(self, read: Callable[[int, Any], None], **options: Callable[[int], Any]) -> None:
         """Call `read` with each possible row and its answer. `options` give further keywords for a row."""
 
         def visit(row: int, limit: float) -> None:
             own = {name: option(row) for name, option in options.items()}
             try:
-                read(row, self._ask(evidence=self.seen.evidence(self.model, row), memory_limit=limit, **own))
+                read(row, self._answer(self._conditioned(row, limit), **own))
             except ImpossibleEvidence:
                 return
             except TooLarge as error:

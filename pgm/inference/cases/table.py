@@ -188,20 +188,6 @@ class Observations(NamedTuple):
         used = states.max(1, initial=-1) >= 0
         return cls(ids[used], states[used].T)
 
-    def evidence(self, model: Snapshot, row: int) -> dict[Key, Any]:
-        """One case as `infer` takes it."""
-        observed = np.full(model.variable_count, -1)
-        observed[self.variables] = self.states[row]
-        listed, evidence = observed.tolist(), dict[Key, Any]()
-        for name, variable in model.variables.items():
-            first, declaration = model.first_id[name], variable.declaration
-            if variable.shape:
-                own = observed[first : first + variable.size]
-                evidence[variable.reshape(-1)[own >= 0]] = declaration.names_of(own[own >= 0])
-            elif (number := listed[first]) >= 0:
-                evidence[name] = declaration.state_names[number] if declaration.state_names else number
-        return evidence
-
 
 def _variable(model: Snapshot, key: Any) -> Variable | None:
     if isinstance(key, Variable) or key in model.variables:

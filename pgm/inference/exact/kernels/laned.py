@@ -55,6 +55,12 @@ def _scale(source: Pointer, target: Pointer, count: int, divisors: Pack) -> None
         put(at(target, i), pack(at(source, i)) * factors)
 
 
+@inlined
+def _scatter(values: Pointer, target: Pointer, starts: Pointer) -> None:
+    for lane in range(LANES):
+        target[starts[lane]] = values[lane]
+
+
 @inner
 def _exps_of_sum(x: Tensor, y: Tensor, count: int, product: Pointer, ledger: Pointer) -> None:
     first, second = as_logs(x, count, product), as_logs(y, count, at(product, count))
@@ -93,7 +99,7 @@ def variable_beliefs(
 ) -> None:
     """Write the marginals of the (variables, LANES) members."""
     code, memory, where = pointers(code), pointers(memory), pointers(where)
-    origin = where.state_starts[where.first]
+    origin, starts = where.state_starts[where.first], stack(LANES, np.int64)
     for variable in range(len(members)):
         site, lanes = where.sites[variable], at(members, LANES * variable)
         if not where.first <= lanes[0] < where.last:
@@ -110,9 +116,9 @@ def variable_beliefs(
                 put(at(belief, LANES * state), sums)
         _scale(belief, belief, LANES * width, _total(belief, LANES * width))
         for lane in range(LANES):
-            target = at(beliefs, where.state_starts[lanes[lane]] - origin)
-            for state in range(width):
-                target[state] = belief[LANES * state + lane]
+            starts[lane] = where.state_starts[lanes[lane]] - origin
+        for state in range(width):
+            _scatter(at(belief, LANES * state), at(beliefs, state), starts)
 
 
 @inlined
@@ -149,15 +155,14 @@ def factor_beliefs(
         factors = at(members.factors, LANES * i)
         whole, size = slice_cells(cut, factors[0], members.cells)
         belief = _factor_belief(code, memory, members.sites[i], LANES * size, leave_out)
-        fill(starts, LANES, 0)
-        add_slice_starts(cut, factors, starts)
         for lane in range(LANES):
-            table = at(beliefs, rows[i, lane] * whole)
-            if size < whole:
-                fill(table, whole, -np.inf if leave_out else 0.0)
-                table = at(table, starts[lane])
-            for entry in range(size):
-                table[members.cells[entry]] = belief[LANES * entry + lane]
+            starts[lane] = at(rows, LANES * i)[lane] * whole
+        if size < whole:
+            for lane in range(LANES):
+                fill(at(beliefs, starts[lane]), whole, -np.inf if leave_out else 0.0)
+            add_slice_starts(cut, factors, starts)
+        for entry in range(size):
+            _scatter(at(belief, LANES * entry), at(beliefs, members.cells[entry]), starts)
 
 
 @inlined
@@ -213,10 +218,10 @@ def add_factor_beliefs(
         belief = _factor_belief(code, memory, site, LANES * size, False)
         fill(starts, LANES, 0)
         add_slice_starts(cut, factors, starts)
-        for lane in range(in_use):
-            table = at(total, starts[lane])
-            for entry in range(size):
-                table[members.cells[entry]] += belief[LANES * entry + lane]
+        for entry in range(size):
+            cells, values = at(total, members.cells[entry]), at(belief, LANES * entry)
+            for lane in range(LANES):
+                cells[starts[lane]] += values[lane] if lane < in_use else 0
     for entry in range(len(total) if shared >= 0 else 0):
         weight = np.float64(value_of(memory, shared).values[entry])
         for lane in range(LANES if weight > 0 else 0):  # beside a zero, the adjoint may have overflowed

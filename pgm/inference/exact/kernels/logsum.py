@@ -7,7 +7,7 @@ summed again in logs. Every output is thus right to rounding, however small it i
 
 import numpy as np
 
-from pgm.algebra.scaling import LOG, Tensor, as_logs, take_exps
+from pgm.algebra.scaling import LOG, Tensor, as_logs, take_exps, take_logs
 from pgm.compiling.machine import (
     Pointer,
     at,
@@ -22,16 +22,21 @@ from pgm.compiling.machine import (
     stack,
     total,
 )
+from pgm.compiling.packs import LANES, higher, if_above, pack, put, spread, strided
 from pgm.compiling.parts import inlined, inner
 from pgm.inference.exact.kernels.contraction import max_sum, sum_product
 from pgm.inference.exact.kernels.recipes import (
     C_SIZE,
+    HEADER,
     IN_A,
     IN_B,
     IN_C,
+    KIND,
     LENGTH,
     LOOP,
     LOOP_SPACE,
+    OUTER_COUNT,
+    PACKED,
     RECIPE_SPACE,
     TERMS,
     arrange,
@@ -40,6 +45,7 @@ from pgm.inference.exact.kernels.recipes import (
 
 SCRATCH_TENSORS = 4  # the scratch holds this many of the largest tensor
 FEWEST_PRODUCTS_TO_SCALE = 128
+MOST_TERMS_IN_LOGS = 12  # with lanes; past this, an exp for each term costs more than scaling
 
 
 @inner
@@ -88,6 +94,31 @@ def _sum_in_logs(loops: Pointer, count: int, a: Tensor, b: Tensor, c: Pointer, t
             if high > -np.inf:
                 take_exps(terms, terms, term_count, np.float64(high))
                 c[output] += log(total(terms, term_count))
+
+
+@inner
+def _packs_in_logs(kernel: Pointer, a: Pointer, b: Pointer, c: Pointer, room: Pointer) -> None:
+    """Log-sum-exp by a packed kernel's tables. `room` takes a tensor like c, and one output's terms."""
+    outputs, count, nothing, zero = kernel[2], kernel[3], spread(like(c, -np.inf)), spread(like(c, 0))
+    offsets, terms = at(kernel, 4 + 3 * outputs), at(room, LANES * outputs)
+    for n in range(outputs):
+        output, high = at(kernel, 4 + 3 * n), nothing
+        for k in range(count):
+            x, y = at(a, output[0] + offsets[2 * k]), at(b, output[1] + offsets[2 * k + 1])
+            term = strided(zero, x, kernel[0]) + strided(zero, y, kernel[1])
+            put(at(terms, LANES * k), term)
+            high = higher(high, term)
+        high, sums = if_above(high, nothing, high, zero), zero
+        for k in range(count):
+            put(at(terms, LANES * k), pack(at(terms, LANES * k)) - high)
+        take_exps(terms, terms, LANES * count, 0.0)
+        for k in range(count):
+            sums = sums + pack(at(terms, LANES * k))
+        put(at(room, output[2]), high)
+        put(at(c, output[2]), sums)
+    take_logs(c, c, LANES * outputs, 0.0)
+    for i in range(0, LANES * outputs, LANES):
+        put(at(c, i), pack(at(c, i)) + pack(at(room, i)))
 
 
 @inlined
@@ -144,6 +175,11 @@ def log_sum_product(
     a_room, b_room = scratch, at(scratch, max(a_size, c_size))
     if recipe[TERMS] == 1:
         max_sum(recipe, as_logs(a, a_size, a_room), as_logs(b, b_size, b_room), c)
+        return
+    if recipe[KIND] == PACKED and recipe[OUTER_COUNT] == 0 and recipe[TERMS] <= MOST_TERMS_IN_LOGS:
+        _packs_in_logs(
+            at(recipe, HEADER), as_logs(a, a_size, a_room), as_logs(b, b_size, b_room), c, at(b_room, b_size)
+        )
         return
     if recipe[TERMS] * c_size < FEWEST_PRODUCTS_TO_SCALE:
         fill(c, c_size, np.inf)

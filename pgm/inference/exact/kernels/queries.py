@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm.algebra.scaling import LOG, Tensor, as_logs, draw, exponentiate, take_logs
+from pgm.algebra.scaling import LOG, Tensor, as_logs, draw, exponentiate, pick, take_logs
 from pgm.compiling.machine import Pointer, at, copy, fill, largest, like, limits, pointers, stack, total
 from pgm.compiling.packs import LANES, Pack, gathered, higher, if_above, put, spread
 from pgm.compiling.parts import inlined, inner
@@ -212,6 +212,17 @@ def _best(terms: Pointer, count: int) -> int:
 
 
 @inlined
+def _choose(summed: Pointer, count: int, a: Tensor, b: Tensor, terms: Pointer, maximise: bool, uniform: float) -> int:
+    """The best of one output's terms, or one drawn from them."""
+    if count == 1 and a.peak != LOG and b.peak != LOG:  # which spares the logs
+        for term in range(summed[LENGTH]):
+            terms[term] = a.values[term * summed[IN_A]] * b.values[term * summed[IN_B]]
+        return pick(terms, summed[LENGTH], uniform)
+    size = log_terms(summed, count, a, b, terms)
+    return _best(terms, size) if maximise else draw(terms, size, uniform)
+
+
+@inlined
 def _best_terms(loop: Pointer, a: Pointer, in_a: Pointer, b: Pointer, in_b: Pointer) -> Pack:
     """`_best` along one loop, for all lanes at once."""
     high, best = spread(like(a, -np.inf)), spread(like(a, 0))
@@ -268,13 +279,9 @@ def trace_back(code: Code, memory: Memory, schedule: Schedule, first: int, last:
                 continue
             for lane in range(lanes):
                 a, b = Tensor(at(left.values, in_a[lane]), left.peak), Tensor(at(right.values, in_b[lane]), right.peak)
-                size, outermost = (
-                    log_terms(summed, count - kept, a, b, terms),
-                    _member(code, draws, variables[kept], lane),
-                )
-                term = (
-                    _best(terms, size) if code.maximise else draw(terms, size, draws.uniforms[row * width + outermost])
-                )
+                outermost = _member(code, draws, variables[kept], lane)
+                uniform = 0.0 if code.maximise else draws.uniforms[row * width + outermost]
+                term = _choose(summed, count - kept, a, b, terms, code.maximise, uniform)
                 for i in range(count - 1, kept, -1):
                     term, states[_member(code, draws, variables[i], lane)] = divmod(term, loops[i * LOOP])
                 states[outermost] = term
