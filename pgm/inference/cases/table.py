@@ -1,5 +1,6 @@
 """Tables of cases, and the state numbers in them."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
@@ -14,7 +15,7 @@ from pgm.model.variables import Declaration, Key, Variable
 if TYPE_CHECKING:
     from typing_extensions import TypeIs
 
-MISSING = {"", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "?"}  # unless a state is called that
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?"}  # unless a state is called that
 
 
 class Frame(Protocol):
@@ -82,7 +83,7 @@ def _meaning(value: Any) -> str | float:
     with suppress(ValueError):
         if (number := float(text)) == number:
             return number
-    return text.lower() if text.lower() in ("true", "false") else text
+    return unicodedata.normalize("NFC", text).casefold()
 
 
 def _unless_missing(value: Any) -> Any:

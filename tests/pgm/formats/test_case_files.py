@@ -82,6 +82,10 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, frame, data, message):
         list(pgm.map_cases(log_z, tmp_path / "bad.csv"))
 
 
+def test_case_and_the_form_of_accents_do_not_matter():
+    assert_array_equal(log_z([{"place": " KO\u0308LN, Su\u0308d", "cars": "n/a"}]), log_z([{"place": "Köln, Süd"}]))
+
+
 def test_a_value_that_could_be_two_states_is_refused():
     g = pgm.FactorGraph()
     g.factor(g.variable("a", ["1", "1.0"]), table=[1, 2])
