@@ -20,7 +20,7 @@ SMALLEST_RATIO, LARGEST_RATIO = np.float32(1e-9), np.float32(1e6)
 
 LOWEST_Z, HIGHEST_Z, STEPS_PER_UNIT = -64, 8, 128
 ROOT_TWO, LOG_TWO = np.float32(np.sqrt(2)), np.log(2)
-ROW_PADDING = 16  # rows a power of two apart would share cache sets
+LINE = 16  # ratios in a cache line
 
 
 def normal_table() -> np.ndarray:
@@ -91,39 +91,49 @@ def split_exponent(value: np.float32) -> tuple[np.float32, np.int32]:
 
 @pgm.jit
 def log_likelihoods(terms: Terms, joints: Joints, weight: float, out: np.ndarray) -> None:
-    """Fill out (M, C)."""
+    """Fill out (M, C). Fetching the ratios takes longest, so two settings of one frame are joined to them at once."""
     (sums, ratios), (frames, others, start), count = terms, joints, out.shape[1]
     bins, first = ratios.shape[1], np.uint64(start)  # an unsigned index needs no test for wrapping round
-    rest, mantissas, exponents = np.empty(bins, np.float32), np.empty(count, np.float32), np.empty(count, np.int32)
-    for m in range(len(out)):
-        n, rest_sum = np.uint64(frames[m]), 0.0
-        for f in range(bins):
-            rest[f] = 0
-        for k in range(others.shape[1]):
-            column = np.uint64(others[m, k])
-            rest_sum += sums[n, column]
+    rest, rest_sums = np.empty((2, bins), np.float32), np.empty(2)
+    mantissas, exponents = np.empty((2, count), np.float32), np.empty((2, count), np.int32)
+    m = 0
+    while m < len(out):
+        n, together = np.uint64(frames[m]), 2 if m + 1 < len(out) and frames[m + 1] == frames[m] else 1
+        for h in range(2):
+            rest_sums[h] = 0
             for f in range(bins):
-                rest[f] += ratios[n, f, column]
-        for j in range(count):
-            mantissas[j], exponents[j] = 1, 0
+                rest[h, f] = 0
+            for k in range(others.shape[1]):
+                column = np.uint64(others[m + h % together, k])
+                rest_sums[h] += sums[n, column]
+                for f in range(bins):
+                    rest[h, f] += ratios[n, f, column]
+            for j in range(count):
+                mantissas[h, j], exponents[h, j] = 1, 0
         for f in range(0, bins - bins % 4, 4):
-            a0, a1, a2, a3 = rest[f], rest[f + 1], rest[f + 2], rest[f + 3]
+            a0, a1, a2, a3 = rest[0, f], rest[0, f + 1], rest[0, f + 2], rest[0, f + 3]
+            b0, b1, b2, b3 = rest[1, f], rest[1, f + 1], rest[1, f + 2], rest[1, f + 3]
             for j in range(count):
                 c = first + np.uint64(j)
-                run = (a0 + ratios[n, f, c]) * (a1 + ratios[n, f + 1, c])
-                run *= (a2 + ratios[n, f + 2, c]) * (a3 + ratios[n, f + 3, c])
-                mantissas[j], exponent = split_exponent(mantissas[j] * run)
-                exponents[j] += exponent
-        for f in range(bins - bins % 4, bins):
+                r0, r1, r2, r3 = ratios[n, f, c], ratios[n, f + 1, c], ratios[n, f + 2, c], ratios[n, f + 3, c]
+                mantissas[0, j], a = split_exponent(mantissas[0, j] * ((a0 + r0) * (a1 + r1) * ((a2 + r2) * (a3 + r3))))
+                mantissas[1, j], b = split_exponent(mantissas[1, j] * ((b0 + r0) * (b1 + r1) * ((b2 + r2) * (b3 + r3))))
+                exponents[0, j] += a
+                exponents[1, j] += b
+        for h in range(together):
+            for f in range(bins - bins % 4, bins):
+                own = rest[h, f]
+                for j in range(count):
+                    mantissas[h, j], a = split_exponent(mantissas[h, j] * (own + ratios[n, f, first + np.uint64(j)]))
+                    exponents[h, j] += a
+            row, rest_sum = np.uint64(m + h), rest_sums[h]
             for j in range(count):
-                mantissas[j], exponent = split_exponent(mantissas[j] * (rest[f] + ratios[n, f, first + np.uint64(j)]))
-                exponents[j] += exponent
-        for j in range(count):
-            # The series of artanh vectorises, where a call of log would not.
-            u = (mantissas[j] - ROOT_TWO) / (mantissas[j] + ROOT_TWO)
-            log_mantissa = 2 * u * (1 + u * u * (1 / 3 + u * u * (1 / 5 + u * u / 7)))
-            log_cdf = rest_sum + sums[n, first + np.uint64(j)]
-            out[m, j] = weight * (log_cdf + log_mantissa + (exponents[j] + 0.5) * LOG_TWO)
+                # The series of artanh vectorises, where a call of log would not.
+                u = (mantissas[h, j] - ROOT_TWO) / (mantissas[h, j] + ROOT_TWO)
+                log_mantissa = 2 * u * (1 + u * u * (1 / 3 + u * u * (1 / 5 + u * u * (1 / 7))))
+                log_cdf = rest_sum + sums[n, first + np.uint64(j)]
+                out[row, j] = weight * (log_cdf + log_mantissa + (exponents[h, j] + 0.5) * LOG_TWO)
+        m += together
 
 
 @pgm.jit(fastmath=True)
@@ -144,7 +154,10 @@ def add_moments(states: States, weights: np.ndarray, first: np.ndarray, second: 
 def terms_of(sources: Sequence[States]) -> tuple[Terms, np.ndarray]:
     """Also the column at which each source's begin, and that at which the last one's end."""
     (count, bins), starts = sources[0].frames.shape, np.cumsum([0, *(source.numbers.shape[1] for source in sources)])
-    ratios = np.empty((count, bins, starts[-1] + ROW_PADDING), np.float32)
+    # The widest source's columns start on a cache line. Rows are an odd number of lines, lest they share cache sets.
+    width, widest = LINE * (-(-starts[-1] // LINE) | 1), starts[np.diff(starts).argmax()]
+    room = np.empty(count * bins * width + LINE, np.float32)
+    ratios = room[-(room.ctypes.data // 4 + widest) % LINE :][: len(room) - LINE].reshape(count, bins, width)
     parts = zip(sources, map(slice, starts, starts[1:]), strict=True)
     sums = [fill_terms(source, NORMAL_TABLE, ratios[:, :, own]) for source, own in parts]
     return Terms(np.hstack(sums), ratios), starts
