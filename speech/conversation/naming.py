@@ -1,5 +1,6 @@
 """Finding enrolled speakers among a recording's talkers."""
 
+import hashlib
 from functools import lru_cache
 
 import numpy as np
@@ -15,10 +16,19 @@ LEAST_LIKENESS, USUAL_LIKENESS = 0.4, 0.6  # two samples of one voice seldom hav
 # Log odds that two voices are two people: if both are named; if one is a stranger; and for each unit of their likeness.
 BOTH_NAMED, STRANGER, BY_LIKENESS = 100.0, -1.0, -20.0
 
+_voices: dict[bytes, np.ndarray] = {}  # by a model's digest, since each task of a batch brings its own copy
+
 
 @lru_cache(MOST_TALKERS)
 def voice_of(speaker: Speaker) -> np.ndarray:
     """What the network hears in frames drawn from a model. So a model file holds nothing that ties it to a network."""
+    arrays = speaker.means, speaker.prior, speaker.transitions
+    if (digest := hashlib.sha256(b"".join(own.tobytes() for own in arrays)).digest()) not in _voices:
+        _voices[digest] = _drawn_voice(speaker)
+    return _voices[digest]
+
+
+def _drawn_voice(speaker: Speaker) -> np.ndarray:
     chain = pgm.hmm(speaker.prior, speaker.transitions, np.zeros((DRAWN_FRAMES, speaker.states)))
     return voice_in(speaker.means[pgm.sample(chain, 1, seed=0, dtype=np.float32)["x"][0]])
 

@@ -1,6 +1,7 @@
 """A recording and nothing else. The voices are synthetic, and the networks have never heard them."""
 
 import itertools
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ import soxr
 
 import pgm
 import speech
-from speech.conversation import pyannote
+from speech.conversation import naming, pyannote
 from speech.models import turns
 
 RATE = 16_000
@@ -70,6 +71,12 @@ def test_an_enrolled_talker_comes_first_and_the_other_is_learned(tracks, voices,
         speech.separate(voice_audio[1][: 30 * RATE], sample_rate=RATE, speakers=voices[:1], talkers=2)
     with pytest.raises(speech.OptionError, match="gains needs every talker enrolled"):
         speech.separate(tracks[0], sample_rate=RATE, speakers=voices[1:], talkers=2, gains=[0])
+
+
+def test_a_copy_of_a_speaker_shares_their_voice_and_a_changed_one_does_not(voices):
+    voice = naming.voice_of(voices[0])
+    assert naming.voice_of(replace(voices[0])) is voice
+    assert naming.voice_of(replace(voices[0], means=voices[0].means[:, ::-1])) @ voice < 0.99
 
 
 def test_a_count_is_obeyed_and_panned_stereo_is_one_microphone(tracks):
