@@ -5,10 +5,11 @@ from pgm.support.drafts import FilePath, drafts_of, remove_abandoned_drafts, rep
 from pgm.support.memory import usable_memory
 from pgm.support.outputs import check_free, check_spared
 from pgm.support.progress import progress_bar
-from pgm.support.threads import check_jobs, cores, in_threads, over_slices, serial_blas, threads_limited_to
+from pgm.support.threads import beside, check_jobs, cores, in_threads, over_slices, serial_blas, threads_limited_to
 
 __all__ = [
     "FilePath",
+    "beside",
     "check_free",
     "check_jobs",
     "check_spared",

@@ -12,6 +12,7 @@ from pgm.errors import ModelError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 
 _most_threads: ContextVar[int | None] = ContextVar("most_threads", default=None)
 
@@ -59,6 +60,15 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
         return list(map(work, items))
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, items))
+
+
+def beside(work: Callable[[], Result], other: Callable[[], Other]) -> tuple[Result, Other]:
+    """The results of both. `other` runs on a second thread, and fills the time in which `work` uses only one."""
+    if (_most_threads.get() or cores()) == 1:
+        return work(), other()
+    with ThreadPoolExecutor(1) as pool:
+        pending = pool.submit(other)
+        return work(), pending.result()
 
 
 def over_slices(work: Callable[[slice], Result], count: int, most_at_once: int = 64) -> list[Result]:

@@ -5,8 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from pgm.support import in_threads
 from speech.networks.layers import FRAMES_PER_OUTPUT, FRONT_END, trained
-from speech.networks.polisher import polish, surroundings
+from speech.networks.pitch import BINS
+from speech.networks.polisher import REACH, polish, surroundings
 from speech.networks.splitter import phase_slopes, split, voice_in
 from speech.speakers.speaker import Speaker
 from speech.support.talkers import MOST_TALKERS
@@ -16,6 +18,7 @@ SILENT_FRAMES = 16  # at each end, where the network wraps round
 SILENT_ENDS = ((SILENT_FRAMES, SILENT_FRAMES), (0, 0))
 SIDES = np.array([1, -1], np.float32)[:, None, None]
 ROUNDS = 3
+POLISHED_FRAMES = 50  # at once, so that the layers stay in the cache
 
 
 @lru_cache(MOST_TALKERS)
@@ -38,9 +41,16 @@ def shares_of(leanings: np.ndarray) -> np.ndarray:
 
 def polished(spectrum: np.ndarray, leanings: np.ndarray) -> np.ndarray:
     """(2, T, F) complex masks that sum to 1."""
-    inputs, taps = surroundings(np.pad(spectrum, SILENT_ENDS), np.pad(np.tanh(leanings), SILENT_ENDS))
-    change = np.sum(polish(trained("polisher"), inputs[None])[0].view(np.complex64) * taps, axis=-1)
-    change, low = change[SILENT_FRAMES:-SILENT_FRAMES], spectrum[:, : change.shape[1]]
+    padded, contrasts = np.pad(spectrum[:, : BINS + 1], SILENT_ENDS), np.pad(np.tanh(leanings), SILENT_ENDS)
+
+    def change_in(rows: np.ndarray) -> np.ndarray:
+        shown = slice(SILENT_FRAMES + rows[0] - REACH, SILENT_FRAMES + rows[-1] + 1 + REACH)
+        inputs, taps = surroundings(padded[shown], contrasts[shown])
+        weights = polish(trained("polisher"), inputs[None])[0].view(np.complex64)
+        return np.sum(weights * taps, axis=-1)[REACH:-REACH]
+
+    pieces = np.array_split(np.arange(len(spectrum)), -(-len(spectrum) // POLISHED_FRAMES))
+    change, low = np.concatenate(in_threads(change_in, pieces)), spectrum[:, :BINS]
     masks = shares_of(leanings).astype(np.complex64)
     masks[..., : low.shape[1]] += SIDES * change * low.conj() / (2 * np.abs(low) ** 2 + 1e-12)
     return masks

@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from pgm.support import beside
 from speech.audio.level import runs_of
 from speech.conversation.parting import CONTEXT_FRAMES, WINDOW_FRAMES, leanings, polished, voice_for_parting
 from speech.speakers.speaker import Speaker
@@ -15,6 +16,16 @@ STATES, HMM_WEIGHTS, NETWORK_WEIGHTS = np.log([60, 200, 1024]), (0.2, 0.4, 0.65)
 LEAST_MASK = 0.02
 
 Masker: TypeAlias = Callable[[np.ndarray, Sequence[Speaker], np.ndarray], np.ndarray]  # (frames, speakers, gains)
+
+
+class _Window(NamedTuple):
+    """What the networks are shown at once."""
+
+    pair: np.ndarray
+    shown: slice
+    rows: np.ndarray  # the frames that they decide
+    spectrum: np.ndarray  # at unit level
+    voices: np.ndarray
 
 
 class Sharing(NamedTuple):
@@ -46,24 +57,32 @@ class Sharing(NamedTuple):
             masks[own[:, None], rows] = masker(frames[rows], [heard[k] for k in own], gains[own])
         return masks
 
-    def refined(self, first: int, spectrum: np.ndarray, gains: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """Those masks made complex, with the networks' say in how two owners divide what they have together."""
-        owners, refined = self.owners[first:][: len(spectrum)], masks.astype(np.complex64)
+    def refined(
+        self, first: int, spectrum: np.ndarray, gains: np.ndarray, modelled: Callable[[], np.ndarray]
+    ) -> np.ndarray:
+        """The `modelled` masks made complex, with the networks' say in how two owners divide what they share."""
+        windows = list(self._windows(first, spectrum, gains))
+        masks, found = beside(modelled, lambda: [leanings(own.spectrum, own.voices) for own in windows])
+        refined = masks.astype(np.complex64)
+        for (pair, shown, rows, own, _), leaning in zip(windows, found, strict=True):
+            divided = _divided(own, [self.speakers[k] for k in pair], leaning, masks[pair, shown])
+            refined[pair[:, None], rows] = divided[:, rows - shown.start]
+        return refined
+
+    def _windows(self, first: int, spectrum: np.ndarray, gains: np.ndarray) -> Iterator[_Window]:
+        owners = self.owners[first:][: len(spectrum)]
         for both in np.unique(owners[owners[:, 0] != owners[:, 1]], axis=0):
             # The networks are not quite symmetric, and the order in which the talkers were given must not matter.
             pair = np.array(sorted(both, key=lambda k: voice_for_parting(self.speakers[k]).sum()))
-            speakers, scale = [self.speakers[k] for k in pair], np.float32(1 / np.linalg.norm(np.exp(gains[pair])))
+            voices = np.array([voice_for_parting(self.speakers[k]) for k in pair])
+            scale = np.float32(1 / np.linalg.norm(np.exp(gains[pair])))
             for shown, rows in _windows_around((owners == both).all(axis=1)):
-                divided = _divided(spectrum[shown] * scale, speakers, masks[pair, shown])
-                refined[pair[:, None], rows] = divided[:, rows - shown.start]
-        return refined
+                yield _Window(pair, shown, rows, spectrum[shown] * scale, voices)
 
 
-def _divided(spectrum: np.ndarray, speakers: Sequence[Speaker], masks: np.ndarray) -> np.ndarray:
+def _divided(spectrum: np.ndarray, speakers: Sequence[Speaker], leaning: np.ndarray, masks: np.ndarray) -> np.ndarray:
     states = np.mean([np.log(own.states) for own in speakers])
-    both = float(np.interp(states, STATES, NETWORK_WEIGHTS)) * leanings(
-        spectrum, np.array([*map(voice_for_parting, speakers)])
-    )
+    both = float(np.interp(states, STATES, NETWORK_WEIGHTS)) * leaning
     modelled = np.log((masks[0] + LEAST_MASK) / (masks[1] + LEAST_MASK)) / 2
     both[:, : masks.shape[2]] += np.interp(states, STATES, HMM_WEIGHTS) * modelled
     return polished(spectrum, both)[..., : masks.shape[2]] * masks.sum(axis=0).clip(max=1)

@@ -1,5 +1,7 @@
 """The plane of time and pitch. Layers in it share their weights between pitches, and so learn much sooner."""
 
+from functools import cache
+
 import numpy as np
 
 from speech.networks.layers import FRAMES_PER_OUTPUT, FRONT_END, Array, Layers
@@ -7,13 +9,25 @@ from speech.networks.layers import FRAMES_PER_OUTPUT, FRONT_END, Array, Layers
 BINS = 96  # the lowest features, up to 1.5 kHz, are single bins and resolve the harmonics
 PITCHES, CELLS, WIDTH = 96, 24, 32  # a cell holds a few pitches, over FRAMES_PER_OUTPUT frames
 _SPACINGS = np.geomspace(70, 400, PITCHES)[:, None] * FRONT_END.window_length / FRONT_END.sample_rate
-HARMONICS, HALVES = np.arange(1, 9), np.arange(1, 17) / 2
+HARMONICS, HALVES = tuple(range(1, 9)), tuple(n / 2 for n in range(1, 17))
 
 
-def at_multiples(net: Layers, values: Array, multiples: np.ndarray) -> Array:
+@cache
+def _nearness(multiples: tuple[float, ...]) -> np.ndarray:
+    return np.maximum(1 - abs(np.arange(BINS)[:, None] - (_SPACINGS * multiples).ravel()), 0).astype(np.float32)
+
+
+@cache
+def _combs() -> np.ndarray:
+    orders = np.arange(BINS) / _SPACINGS
+    teeth = np.exp(-np.square((orders - orders.round().clip(1)) * _SPACINGS) / 3)
+    teeth, low = teeth - teeth.mean(1, keepdims=True), np.exp(-orders / 4)
+    return np.stack([teeth * low, teeth * (1 - low) * np.exp(-orders / 14)], 1).reshape(-1, BINS).astype(np.float32)
+
+
+def at_multiples(net: Layers, values: Array, multiples: tuple[float, ...]) -> Array:
     """From (..., BINS) to (..., PITCHES, multiples): the values at these multiples of each pitch."""
-    nearness = np.maximum(1 - abs(np.arange(BINS)[:, None] - (_SPACINGS * multiples).ravel()), 0)
-    return (values @ net.constant(nearness)).reshape(*values.shape[:-1], PITCHES, -1)
+    return (values @ net.constant(_nearness(multiples))).reshape(*values.shape[:-1], PITCHES, -1)
 
 
 def loudness(net: Layers, frames: Array) -> Array:
@@ -41,10 +55,7 @@ def tracked(net: Layers, name: str, plane: Array, dilation: int) -> Array:
 
 def combed(net: Layers, plane: Array) -> Array:
     """From a plane to (N, T, BINS): a sum of two combs for each pitch, one on its low harmonics and one on the rest."""
-    orders = np.arange(BINS) / _SPACINGS
-    teeth = np.exp(-np.square((orders - orders.round().clip(1)) * _SPACINGS) / 3)
-    teeth, low = teeth - teeth.mean(1, keepdims=True), np.exp(-orders / 4)
-    combs = np.stack([teeth * low, teeth * (1 - low) * np.exp(-orders / 14)], 1).reshape(-1, BINS)
+    combs = _combs()
     gains = net.linear("combs", plane, FRAMES_PER_OUTPUT * len(combs) // CELLS, 0.1)
     by_frame = gains.reshape(*gains.shape[:3], FRAMES_PER_OUTPUT, -1).swapaxes(2, 3)
     return by_frame.reshape(len(plane), -1, len(combs)) @ net.constant(combs)

@@ -6,6 +6,7 @@ from speech.networks.layers import PHASE_ADVANCE, Array, Layers
 from speech.networks.pitch import BINS
 
 WIDTH, DILATIONS = 32, (1, 2, 1, 1)
+REACH = 1 + sum(DILATIONS)  # the frames on each side that an output depends on
 TAPS = 5  # a slot, and its neighbours in time and in frequency
 
 

@@ -1,6 +1,7 @@
 """Telling apart talkers whose voices were learned from the recording itself, and so need no fitting to it."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -37,8 +38,8 @@ class ConversationCue:
         first, spectrum, kept = within_recording(block)
         spectrum = spectrum * self._scale
         frames = FRONT_END.features(spectrum)[:, : self._features]
-        masks = self._sharing.masks(first, frames, self._sharing.speakers, self._gains, _masks)
-        masks = self._sharing.refined(first, spectrum, self._gains, masks)
+        modelled = partial(self._sharing.masks, first, frames, self._sharing.speakers, self._gains, _masks)
+        masks = self._sharing.refined(first, spectrum, self._gains, modelled)
         return masked(block, masks[:, kept], frames[kept], FRONT_END, None)
 
 

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -86,12 +87,15 @@ class VoiceCue:
     def estimate(self, block: Block) -> Estimate:
         view, adaptation = self._view(block, self._steps), self._adaptation
         if adaptation is None:
-            masks, gains, noise = self._masks(view, self._model.speakers, self._gains), self._gains, None
+            gains, modelled = self._gains, partial(self._masks, view, self._model.speakers, self._gains)
         else:
-            masks = self._adapted_masks(view, adaptation, adaptation.sounding_frames > self._most_frames)
-            gains, noise = adaptation.gains, adaptation.conditions.noise
-        if self._sharing is not None:
-            masks = self._sharing.refined(view.first, view.spectrum, gains, masks)
+            if adaptation.sounding_frames > self._most_frames:
+                adaptation.follow(view.frames)
+            gains = adaptation.conditions.gains(self._model.speakers)
+            modelled = partial(self._adapted_masks, view, adaptation)
+        sharing = self._sharing
+        masks = modelled() if sharing is None else sharing.refined(view.first, view.spectrum, gains, modelled)
+        gains, noise = (gains, None) if adaptation is None else (adaptation.gains, adaptation.conditions.noise)
         levels = gains[:, None] - np.log(self._scale) + view.steps[view.kept]
         estimate = masked(block, masks[:, view.kept], view.frames[view.kept], self._front_end, noise)
         return estimate._replace(levels=levels / DB)
@@ -103,15 +107,15 @@ class VoiceCue:
         frames = self._front_end.features(spectrum)[:, : self._features].astype(np.float32)
         return View(first, spectrum.astype(np.complex64), frames, kept, own)
 
-    def _adapted_masks(self, view: View, adaptation: Adaptation, refit: bool) -> np.ndarray:
+    def _adapted_masks(self, view: View, adaptation: Adaptation) -> np.ndarray:
         reticence = adaptation.reticence
-        if refit:
-            adaptation.follow(view.frames)
         masks = self._masks(view, *adaptation.heard())
         adaptation.settle(view.frames[view.kept], masks[:, view.kept])
         # The block that shows the talkers to take turns is separated again in that light. This can happen only once.
-        shown = adaptation.reticence > reticence + 0.5
-        return self._adapted_masks(view, adaptation, True) if shown else masks
+        if adaptation.reticence <= reticence + 0.5:
+            return masks
+        adaptation.follow(view.frames)
+        return self._adapted_masks(view, adaptation)
 
     def _masks(self, view: View, speakers: Sequence[Speaker], gains: np.ndarray) -> np.ndarray:
         if self._sharing is None:

@@ -92,3 +92,11 @@ def test_a_script_trains_weights_of_the_shipped_shapes(network, voice_audio, tmp
         assert {name: own.shape for name, own in made.items()} == {
             name: own.shape for name, own in trained(network).weights.items()
         }
+
+
+def test_polishing_in_pieces_leaves_no_seam(spectra, monkeypatch):
+    mixed = spectra.sum(axis=0)
+    leanings = (FRONT_END.features(spectra[0]) - FRONT_END.features(spectra[1])) / 2
+    in_pieces = parting.polished(mixed, leanings)
+    monkeypatch.setattr(parting, "POLISHED_FRAMES", len(mixed))
+    np.testing.assert_allclose(in_pieces, parting.polished(mixed, leanings), atol=1e-3)
