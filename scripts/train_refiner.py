@@ -15,6 +15,7 @@ from training import Learning, options_for, train
 
 from pgm.support import in_threads, serial_blas, threads_limited_to
 from speech.audio.framing import Cutter
+from speech.audio.level import power
 from speech.audio.stft import modelled_frequencies, stft_for
 from speech.networks.refiner import Drafts, bins_heard, habits_of, refine, surroundings
 from speech.pipeline.options import Options
@@ -22,7 +23,6 @@ from speech.pipeline.places import PRESET, PlaceCue, framing_for
 from speech.pipeline.planning import planned
 from speech.spatial.channels import NoArray
 from speech.spatial.levels import LevelMeter
-from speech.spatial.matrices import power
 
 SCENES, EXCERPTS, EXCERPT_FRAMES = 600, 2, 40
 HOPS = 0.016, 0.024, 0.032, 0.048

@@ -9,6 +9,11 @@ CLICK_SPANS = 16  # a few very loud spans must not make all the rest count as a 
 SILENT_AMPLITUDE = 10 ** (-66 / 20)  # relative to the active level
 
 
+def power(values: np.ndarray) -> np.ndarray:
+    """That of each complex value."""
+    return values.real**2 + values.imag**2
+
+
 def active_level(samples: np.ndarray, sample_rate: int) -> float:
     """The RMS of the spans that lie within 20 dB of that same RMS. Pauses do not change it. Silence gives 0."""
     return level_of_powers(half_span_powers(samples, sample_rate)) if len(samples) else 0.0

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from speech.audio.level import power
 from speech.networks.layers import Array, Layers
 
 HIGHEST_FREQUENCY = 4000.0
@@ -41,24 +42,24 @@ def bins_heard(frequencies: np.ndarray) -> int:
 def habits_of(drafts: Drafts) -> np.ndarray:
     """(4, K, 1, F): the mean powers of the mixture, the talker, the rest, and the two filters' disagreement."""
     parts = drafts.mixture, drafts.parted, drafts.rest, drafts.parted - drafts.filtered
-    return np.stack([_power(own).mean(axis=1, keepdims=True) for own in parts]) + np.float32(1e-10)
+    return np.stack([power(own).mean(axis=1, keepdims=True) for own in parts]) + np.float32(1e-10)
 
 
 def surroundings(drafts: Drafts, habits: np.ndarray, bin_width: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The inputs of each cell, which no turn of the phase changes; those that all frames share; and the taps."""
     taps = drafts.mixture, drafts.filtered, drafts.parted, drafts.rest
-    powers, unit = list(map(_power, taps)), 1 / habits[0]
+    powers, unit = list(map(power, taps)), 1 / habits[0]
     whole = 1 / (powers[0] + powers[1] + powers[2] + FLOOR * habits[0])
     own = 1 / (powers[1] + powers[2] + FLOOR * habits[0])
     products = [taps[i] * taps[j].conj() * whole for i, j in ((0, 1), (0, 2), (0, 3))]
     products += [taps[1] * taps[2].conj() * own, taps[3] * taps[2].conj() / (powers[3] + 1 / own)]
-    levels = *powers, _power(taps[0] - taps[2]), _power(taps[0] - taps[1]), drafts.sparse
+    levels = *powers, power(taps[0] - taps[2]), power(taps[0] - taps[1]), drafts.sparse
     planes = [
         *(3 * part for product in products for part in (product.real, product.imag)),
         *(np.log(level * unit + FLOOR) / 3 + 1 for level in levels),
         *(3 * level * whole for level in powers[1:3]),
         2 * drafts.shares,
-        np.broadcast_to(2 * drafts.noise_shares, whole.shape),
+        2 * drafts.noise_shares,
     ]
     talkers, frames, bins = whole.shape
     cells = np.stack(planes).clip(-LARGEST_INPUT, LARGEST_INPUT)
@@ -83,7 +84,3 @@ def refine(net: Layers, cells: Array, steady: Array) -> Array:
         hidden = hidden + net.linear(f"{number}.frequency", net.with_neighbours(own, 2, in_frequency), WIDTH, 0.5)
     own = net.rectified(net.linear("last", net.joined(net.normed(hidden), cells), 2 * WIDTH))
     return net.linear("taps", own, CELL_BINS * 2 * TAPS, 0.03).reshape(*cells.shape[:2], -1, 2 * TAPS)
-
-
-def _power(values: np.ndarray) -> np.ndarray:
-    return values.real**2 + values.imag**2

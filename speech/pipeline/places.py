@@ -4,7 +4,7 @@ import numpy as np
 
 from speech.audio.blocks import Block, Framing
 from speech.audio.framing import even_block
-from speech.audio.level import DB, level_of_powers
+from speech.audio.level import DB, level_of_powers, power
 from speech.audio.stft import Stft, modelled_frequencies, stft_for
 from speech.networks.refiner import Drafts
 from speech.pipeline.options import Options
@@ -15,7 +15,7 @@ from speech.results.gathering import Cast, Grid
 from speech.spatial.drafts import drafts_of
 from speech.spatial.grid import Transitions, Turns, cell_starts, decoder, in_cells
 from speech.spatial.levels import LevelMeter, Levels, talker_log_ratio
-from speech.spatial.matrices import TINY, power
+from speech.spatial.matrices import TINY
 from speech.spatial.memory import Memory
 from speech.spatial.observations import AngularGaussians, owners_by_em
 from speech.spatial.places import Seating

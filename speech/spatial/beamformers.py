@@ -5,23 +5,15 @@ Each talker comes out as heard at their one of `microphones`. The filters are fi
 
 import numpy as np
 
-from speech.spatial.matrices import (
-    LEAST_POWER,
-    TINY,
-    adjoint,
-    by_bins,
-    delayed,
-    loaded,
-    power,
-    scatter,
-    solved,
-    whitener,
-)
+from speech.audio.level import power
+from speech.spatial.matrices import LEAST_POWER, TINY, adjoint, by_bins, delayed, loaded, scatter, solved, whitener
 from speech.spatial.memory import Memory
 
 WIENER_LOADING, GEV_LOADING, VARYING_LOADING = 1e-5, 1e-6, 1e-3
 MASK_POWER = 0.2
 CLARITY = 6  # a slot counts toward a talker's covariance by their share of its power, to this power
+LOUDNESS_WEIGHTING = -0.7  # and by its loudness to this one
+POWER_FLOOR, LOUDNESS_FLOOR = 1e-4, 1e-2  # shares of a bin's mean, added to a talker's power and to the loudness
 RESIDUAL_STEP, LEAST_GAIN = 0.3, 0.1
 
 
@@ -52,10 +44,10 @@ def varying_wiener(
     talkers = np.arange(len(microphones))
 
     def filtered(x: np.ndarray, own: np.ndarray, steady: np.ndarray, sums: np.ndarray) -> np.ndarray:
-        own = own + 1e-4 * own.mean(axis=(1, 2), keepdims=True) + LEAST_POWER
+        own = own + POWER_FLOOR * own.mean(axis=(1, 2), keepdims=True) + LEAST_POWER
         total = own.sum(axis=1, keepdims=True)
-        loudness = power(x).sum(axis=1, keepdims=True) + 1e-2 * total.mean(axis=2, keepdims=True)
-        sums += scatter(x[..., kept], ((own / total) ** CLARITY * loudness**-0.7)[..., kept])
+        loudness = power(x).sum(axis=1, keepdims=True) + LOUDNESS_FLOOR * total.mean(axis=2, keepdims=True)
+        sums += scatter(x[..., kept], ((own / total) ** CLARITY * loudness**LOUDNESS_WEIGHTING)[..., kept])
         shapes = loaded(sums, VARYING_LOADING)
         shapes = (shapes / shapes[:, talkers, microphones, microphones, None, None]).astype(np.complex64)
         covariances = shapes.reshape(*own.shape[:2], -1).swapaxes(1, 2) @ own + steady.reshape(len(x), -1, 1)

@@ -4,9 +4,13 @@ A filter that cancels a talker must cancel their echoes too. So each talker is f
 put back.
 """
 
+from functools import partial
+
 import numpy as np
 
-from speech.spatial.matrices import LEAST_POWER, TINY, adjoint, by_bins, delayed, power, scatter, solved
+import pgm
+from speech.audio.level import power
+from speech.spatial.matrices import LEAST_POWER, TINY, adjoint, by_bins, delayed, scatter, solved
 from speech.spatial.memory import Memory
 
 ITERATIONS = 2
@@ -40,35 +44,40 @@ def dry_talkers(
     """
     (bins, channels, _), talkers = spectrum.shape, start.shape[1]
     lags = [0, *past_lags(channels)]
-    size, dry = len(lags) * channels, start
+    size = len(lags) * channels
     carried = (
         memory.sums("weighted", bins, talkers, size, size),
         memory.sums("predicted", bins, channels, channels + talkers),
     )
     floors = LEAST_VARIANCE * memory.mean_power("talkers", start[..., kept]) + NOISE_LEFT * noise
     beams = np.zeros((bins, talkers, channels), np.complex128)
+    latest = [np.empty_like(own) for own in carried]  # with this block's frames, under the last variances
 
     def demixed(
-        x: np.ndarray, guess: np.ndarray, variances: np.ndarray, beams: np.ndarray, *earlier: np.ndarray
+        is_first: bool, x: np.ndarray, guess: np.ndarray, variances: np.ndarray, beams: np.ndarray, *sums: np.ndarray
     ) -> np.ndarray:
         stacked = delayed(x, lags)
-        weighted = earlier[0] + scatter(own := stacked[..., kept], 1 / variances[..., kept])
+        weighted = np.add(sums[0], scatter(own := stacked[..., kept], 1 / variances[..., kept]), out=sums[2])
         columns = solved(weighted, np.eye(size, channels), LOADING)
         precisions = columns[:, :, :channels].astype(np.complex128)
         predictors = columns @ np.linalg.inv(precisions).astype(np.complex64)
         errors = adjoint(predictors.mean(axis=1)) @ own
-        products = earlier[1] + errors @ adjoint(np.concatenate([errors, guess[..., kept]], axis=1))
-        if not iteration:
+        products = np.add(sums[1], errors @ adjoint(np.concatenate([errors, guess[..., kept]], axis=1)), out=sums[3])
+        if is_first:
             beams[:] = (precisions @ products[..., channels:].swapaxes(1, 2)[..., None])[..., 0].conj()
-        if iteration == ITERATIONS - 1:
-            earlier[0][:], earlier[1][:] = weighted, products
         _project(beams, precisions, products[..., :channels], microphones)
         return (beams[:, :, None].astype(np.complex64) @ adjoint(predictors))[:, :, 0] @ stacked
 
-    for iteration in range(ITERATIONS):  # noqa: B007
+    def expect(dry: np.ndarray) -> np.ndarray:
         powers = power(dry)
         powers *= powers / (powers.sum(axis=1, keepdims=True) + LEAST_POWER)  # under a louder talker, it is leakage
-        dry = by_bins(demixed, spectrum, dry, variances_of(powers, floors), beams, *carried)
+        return variances_of(powers, floors)
+
+    def maximise(dry: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        return by_bins(partial(demixed, dry is start), spectrum, dry, variances, beams, *carried, *latest)
+
+    dry = pgm.alternate(start, expect, maximise, rounds=ITERATIONS).parameters
+    carried[0][:], carried[1][:] = latest
     return dry
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from speech.audio.level import power
 from speech.networks.refiner import Drafts
 from speech.spatial.beamformers import varying_wiener, wiener
 from speech.spatial.demixing import dry_talkers, past_lags, with_echoes
-from speech.spatial.matrices import power
 from speech.spatial.memory import Memory
 
 FRAMES_PER_INPUT = 4  # with fewer, a long filter learns the frames and not the room

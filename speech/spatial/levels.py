@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from speech.audio.blocks import Block
+from speech.audio.level import power
 from speech.audio.noise import Noise
 from speech.audio.stft import Stft
-from speech.spatial.matrices import TINY, by_bins, distances, loaded, power, scatter, whitener
+from speech.spatial.matrices import TINY, by_bins, distances, loaded, scatter, whitener
 
 QUIET_SHARE, MEMORY_SECONDS = 0.15, 8.0
 LOADING = 1e-4

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from pgm.support import over_slices
+from speech.audio.level import power
 
 TINY = 1e-100  # stands for a power of 0 in a quotient; far below the square of any float32 sample
 LEAST_POWER = 1e-12  # the same in single precision, for spectra at about unit level
@@ -17,10 +18,6 @@ def by_bins(work: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
 
 def adjoint(matrices: np.ndarray) -> np.ndarray:
     return matrices.conj().swapaxes(-1, -2)
-
-
-def power(values: np.ndarray) -> np.ndarray:
-    return values.real**2 + values.imag**2
 
 
 def unit_vectors(vectors: np.ndarray, axis: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from speech.audio.blocks import Block
-from speech.spatial.matrices import power
+from speech.audio.level import power
 
 MEMORY_SECONDS = 12.0
 

@@ -8,8 +8,9 @@ import numpy as np
 
 import pgm
 from speech.audio.blocks import Block
+from speech.audio.level import power
 from speech.audio.noise import Noise
-from speech.spatial.matrices import TINY, by_bins, distances, loaded, mean_diagonal, power, scatter, whitener
+from speech.spatial.matrices import TINY, by_bins, distances, loaded, mean_diagonal, scatter, whitener
 from speech.spatial.places import Seating
 
 CONCENTRATION = 20.0  # the power of a talker's direct sound over the field, before anything is learned

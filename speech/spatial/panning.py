@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from speech.audio.level import power
 from speech.audio.stft import stft_for
-from speech.spatial.matrices import TINY, power
+from speech.spatial.matrices import TINY
 
 MOST_RESIDUAL = 10 ** (-18 / 10)  # of the power; a codec leaves less
 HOP_SECONDS, LOWEST_FREQUENCY = 0.032, 100

@@ -11,7 +11,8 @@ import numpy as np
 
 from pgm.support import over_slices
 from speech.audio.blocks import Block
-from speech.spatial.matrices import TINY, adjoint, loaded, power, unit_vectors, whitener
+from speech.audio.level import power
+from speech.spatial.matrices import TINY, adjoint, loaded, unit_vectors, whitener
 
 SPEED_OF_SOUND = 343.0
 SLOTS_PER_FRAME = 192

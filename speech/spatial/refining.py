@@ -4,9 +4,10 @@ import numpy as np
 
 from pgm.support import in_threads
 from speech.audio.framing import even_block
+from speech.audio.level import power
 from speech.networks.layers import trained
 from speech.networks.refiner import CONTEXT_FRAMES, Drafts, bins_heard, habits_of, refine, surroundings
-from speech.spatial.matrices import LEAST_POWER, power
+from speech.spatial.matrices import LEAST_POWER
 
 FRAMES_AT_ONCE = 80
 FAINT_SHARE = 0.1  # of the power; a talker who has less in all those frames is only masked

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+import pgm
+from speech.audio.level import power
 from speech.spatial.demixing import variances_of
-from speech.spatial.matrices import adjoint, by_bins, delayed, power, solved
+from speech.spatial.matrices import adjoint, by_bins, delayed, solved
 from speech.spatial.memory import Memory
 
 HOPS, DEEPEST_FALLS = (0.048, 0.032, 0.024), (9.0, 17.0)  # in seconds; and in dB, where the choice changes
@@ -44,19 +46,23 @@ def dereverberated(talkers: np.ndarray, spectrum: np.ndarray, kept: slice, memor
     """
     (bins, channels, _), count = spectrum.shape, talkers.shape[1]
     lags = range(DELAY, DELAY + int(np.clip(PAST_INPUTS // channels, 2, MOST_PAST_FRAMES)))
-    size, dry = len(lags) * (channels + 1), talkers
+    size = len(lags) * (channels + 1)
     loading = LOADING + (size / memory.frames) ** 6  # with few frames, it would predict the voice itself
     floors = LEAST_VARIANCE * memory.mean_power("wet", talkers[..., kept])
+    carried = memory.sums("late echoes", bins, count, size, size + 1)
+    latest = np.empty_like(carried)  # with this block's frames, under the last variances
 
-    def dried(wet: np.ndarray, x: np.ndarray, variances: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    def dried(
+        wet: np.ndarray, x: np.ndarray, variances: np.ndarray, earlier: np.ndarray, sums: np.ndarray
+    ) -> np.ndarray:
         past = delayed(np.concatenate([x, wet], axis=1), lags)
-        sums = earlier + (past / variances)[..., kept] @ adjoint(np.concatenate([past, wet], axis=1)[..., kept])
-        if iteration == ITERATIONS - 1:
-            earlier[:] = sums
+        sums[:] = earlier + (past / variances)[..., kept] @ adjoint(np.concatenate([past, wet], axis=1)[..., kept])
         return wet - adjoint(solved(sums[..., :size], sums[..., size:], loading)) @ past
 
-    carried = [memory.sums(f"late echoes of {k}", bins, size, size + 1) for k in range(count)]
-    for iteration in range(ITERATIONS):  # noqa: B007
-        spread = variances_of(power(dry), floors)
-        dry = np.hstack([by_bins(dried, talkers[:, [k]], spectrum, spread[:, [k]], carried[k]) for k in range(count)])
+    def maximise(_: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        each = ((talkers[:, [k]], spectrum, variances[:, [k]], carried[:, k], latest[:, k]) for k in range(count))
+        return np.hstack([by_bins(dried, *own) for own in each])
+
+    dry = pgm.alternate(talkers, lambda own: variances_of(power(own), floors), maximise, rounds=ITERATIONS).parameters
+    carried[:] = latest
     return dry

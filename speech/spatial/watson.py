@@ -6,9 +6,10 @@ import numpy as np
 
 import pgm
 from speech.audio.blocks import Block
+from speech.audio.level import power
 from speech.spatial.levels import Levels
 from speech.spatial.location import Locator
-from speech.spatial.matrices import by_bins, power, scatter, unit_vectors
+from speech.spatial.matrices import by_bins, scatter, unit_vectors
 from speech.spatial.places import SPEED_OF_SOUND
 
 CONCENTRATION = 20.0
