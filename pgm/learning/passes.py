@@ -17,7 +17,7 @@ from pgm.potentials.learned import Weights
 
 Measure: TypeAlias = Callable[[Batch, Mapping[str, Weights], Mapping[str, Weights]], float]
 
-ENTRIES_PER_WEIGHT = 8  # batches share a gradient until their work outweighs that of clearing and adding it
+ENTRIES_PER_WEIGHT = 16  # batches share a gradient until their work outweighs that of clearing and adding it
 
 
 @dataclass(frozen=True)

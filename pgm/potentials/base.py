@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 Indices: TypeAlias = NDArray[np.integer]
 Floats: TypeAlias = NDArray[np.floating]
 
+CACHE_LINE = 64
+
 
 def along(vectors: NDArray[Any], slot: int, arity: int) -> NDArray[Any]:
     """(N, C) vectors reshaped to broadcast along one state axis of (N, C_1, ..., C_k) tables."""
@@ -37,6 +39,14 @@ def read_only(array: Floats) -> Floats:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def aligned_empty(size: int, dtype: np.dtype[np.floating]) -> Floats:
+    """An empty array that starts on a cache line, unless it is too short to repay the search for one."""
+    if size < 8 * CACHE_LINE:
+        return np.empty(size, dtype)
+    padded = np.empty(size + CACHE_LINE // dtype.itemsize, dtype)
+    return padded[-padded.ctypes.data % CACHE_LINE // dtype.itemsize :][:size]
 
 
 class Potential(ABC):

@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pgm.errors import ModelError
-from pgm.potentials.base import Floats, Indices, Potential, rows_of
-from pgm.potentials.kernels.features import Columns, add_all, add_product, add_seen
+from pgm.potentials.base import Floats, Potential, rows_of
 from pgm.potentials.learned import FactorBeliefs, Learned, Weights
+from pgm.potentials.sparse_features import SparseFeatures
 from pgm.potentials.stored import Stored, real_array
 
 
@@ -40,6 +39,7 @@ class Linear(Learned):
     def __init__(self, name: str, features: Any = None) -> None:
         super().__init__(name)
         self.tied, self.features, self._shape = features is None, None, None
+        self._by_width: dict[int, SparseFeatures] = {}
         try:
             if is_sparse(features):
                 if features.ndim != 2:
@@ -83,26 +83,17 @@ class Linear(Learned):
             return checked_csr(weights).toarray().reshape(self.weight_shape(cardinalities))
         return weights if weights.format == "csr" and weights.dtype == np.float64 else checked_csr(weights)
 
-    @cached_property
-    def _columns(self) -> Any:
-        starts, columns, values = _csr(self.features)
-        order, rows = (
-            np.argsort(columns, stable=True),
-            np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts)),
-        )
-        bounds = np.flatnonzero(np.diff(columns[order], prepend=-1, append=-1))
-        return Columns(
-            columns[order[bounds[:-1]]].astype(np.int64), bounds, rows[order], values[order].astype(np.float64)
-        )
+    def _arranged(self, width: int) -> SparseFeatures:
+        if width not in self._by_width:
+            self._by_width[width] = SparseFeatures(self.features, width)
+        return self._by_width[width]
 
     def bind(self, weights: Weights, cardinalities: tuple[int, ...]) -> Potential:
         """The log tables: the features times the weights."""
         if self.features is None:
             return Stored(weights[None], True)
         if is_sparse(weights):
-            logs = np.zeros((self.features.shape[0], weights.shape[1]))
-            if not add_product(self._columns, *_csr(weights), logs):
-                raise ValueError(f"the sparse array has indices outside its shape {weights.shape}")
+            logs = self._arranged(weights.shape[1]).times(weights)
         else:
             logs = self.features @ weights.reshape(len(weights), math.prod(cardinalities))
         if not np.isfinite(logs).all():
@@ -121,10 +112,7 @@ class Linear(Learned):
         if not np.array_equal(beliefs.factors, np.arange(self.features.shape[0])):
             some, tables = tables, np.zeros((self.features.shape[0], tables.shape[1]))
             tables[beliefs.factors] = some
-        if is_sparse(weights):
-            add_seen(self._columns, tables, *_csr(gradient))
-        else:
-            add_all(self._columns, tables, gradient.reshape(len(gradient), tables.shape[1]))
+        self._arranged(tables.shape[1]).add_gradient(tables, gradient)
 
     def joined(self, parts: Sequence[Any], counts: Sequence[int]) -> Potential | None:
         """The parts' features end to end, if they are of one kind and width."""
@@ -139,10 +127,6 @@ class Linear(Learned):
         from scipy.sparse import vstack
 
         return Linear(self.name, vstack([part.features for part in parts], format="csr"))
-
-
-def _csr(array: Any) -> tuple[Indices, Indices, Floats]:
-    return array.indptr, array.indices, array.data
 
 
 def checked_csr(array: Any) -> Any:

@@ -29,10 +29,9 @@ from pgm.inference.problem.kernels import Shelf
 from pgm.inference.problem.loading import cut_of
 from pgm.inference.problem.problem import Problem
 from pgm.inference.problem.values import chunks
-from pgm.potentials.base import Floats, Indices
+from pgm.potentials.base import Floats, Indices, aligned_empty
 from pgm.structure.order import TooWide
 
-CACHE_LINE = 64
 NO_MEMBERS = np.empty((0, LANES), np.int64)
 
 
@@ -48,25 +47,17 @@ def checked_program(problem: Problem, order: NDArray[np.int64] | None = None, pl
     return program
 
 
-def _aligned(size: int, dtype: np.dtype[np.floating]) -> Floats:
-    """An empty array that starts on a cache line, unless it is too short to repay the search for one."""
-    if size < 8 * CACHE_LINE:
-        return np.empty(size, dtype)
-    padded = np.empty(size + CACHE_LINE // dtype.itemsize, dtype)
-    return padded[-padded.ctypes.data % CACHE_LINE // dtype.itemsize :][:size]
-
-
 def new_memory(program: Program, layout: Layout, dtype: np.dtype[np.floating], maximise: bool, bundles: int) -> Memory:
     # The constant 1, which is 0 in logs, is the tensor after the factors and the adjoint of every root.
     largest, (one, one_peak) = int(program.largest), (0.0, LOG) if maximise else (1.0, 1.0)
     memory = Memory(
-        _aligned(layout.arena_size, dtype),
+        aligned_empty(layout.arena_size, dtype),
         layout.offsets,
         np.empty(len(layout.offsets)),
         layout.adjoint_offsets,
         np.empty(program.step_count),
-        _aligned(SCRATCH_TENSORS * largest, dtype),
-        _aligned(largest, dtype),
+        aligned_empty(SCRATCH_TENSORS * largest, dtype),
+        aligned_empty(largest, dtype),
         np.zeros((1 + bundles, LANES)),
     )
     memory.arena[:LANES], memory.peaks[len(program.uses)] = one, one_peak
