@@ -9,7 +9,7 @@ import numpy as np
 from pgm.errors import ModelError
 from pgm.potentials.base import Floats, Potential, rows_of
 from pgm.potentials.learned import FactorBeliefs, Learned, Weights
-from pgm.potentials.sparse_features import SparseFeatures
+from pgm.potentials.sparse_features import MostlyZeros, SparseFeatures
 from pgm.potentials.stored import Stored, real_array
 
 
@@ -39,7 +39,7 @@ class Linear(Learned):
     def __init__(self, name: str, features: Any = None) -> None:
         super().__init__(name)
         self.tied, self.features, self._shape = features is None, None, None
-        self._by_width: dict[int, SparseFeatures] = {}
+        self._by_width: dict[int, SparseFeatures | MostlyZeros | None] = {}
         try:
             if is_sparse(features):
                 if features.ndim != 2:
@@ -83,19 +83,25 @@ class Linear(Learned):
             return checked_csr(weights).toarray().reshape(self.weight_shape(cardinalities))
         return weights if weights.format == "csr" and weights.dtype == np.float64 else checked_csr(weights)
 
-    def _arranged(self, width: int) -> SparseFeatures:
+    def _arranged(self, width: int) -> SparseFeatures | MostlyZeros | None:
+        """The features without their zeros, unless they are best left to BLAS."""
         if width not in self._by_width:
-            self._by_width[width] = SparseFeatures(self.features, width)
+            if is_sparse(self.features):
+                self._by_width[width] = SparseFeatures(self.features, width)
+            else:
+                suits = MostlyZeros.suits(self.features, width)
+                self._by_width[width] = MostlyZeros(self.features, width) if suits else None
         return self._by_width[width]
 
     def bind(self, weights: Weights, cardinalities: tuple[int, ...]) -> Potential:
         """The log tables: the features times the weights."""
         if self.features is None:
             return Stored(weights[None], True)
-        if is_sparse(weights):
-            logs = self._arranged(weights.shape[1]).times(weights)
+        width = math.prod(cardinalities)
+        if is_sparse(weights) == is_sparse(self.features) and (arranged := self._arranged(width)):
+            logs = arranged.times(weights)
         else:
-            logs = self.features @ weights.reshape(len(weights), math.prod(cardinalities))
+            logs = self.features @ weights.reshape(len(weights), width)
         if not np.isfinite(logs).all():
             raise ValueError("expected finite numbers, with a finite product; put hard zeros in a table of their own")
         return Stored(logs.reshape(-1, *cardinalities), True)
@@ -106,13 +112,13 @@ class Linear(Learned):
             gradient += beliefs.tables[0]
             return
         tables = beliefs.over_all_states().reshape(len(beliefs.factors), -1)
-        if not is_sparse(self.features):
+        if (arranged := self._arranged(tables.shape[1])) is None:
             gradient += (rows_of(self.features, beliefs.factors).T @ tables).reshape(gradient.shape)
             return
         if not np.array_equal(beliefs.factors, np.arange(self.features.shape[0])):
             some, tables = tables, np.zeros((self.features.shape[0], tables.shape[1]))
             tables[beliefs.factors] = some
-        self._arranged(tables.shape[1]).add_gradient(tables, gradient)
+        arranged.add_gradient(tables, gradient)
 
     def joined(self, parts: Sequence[Any], counts: Sequence[int]) -> Potential | None:
         """The parts' features end to end, if they are of one kind and width."""

@@ -132,7 +132,7 @@ def test_bad_cases_are_named():
         "one state for each case in the column 'Level'": (net, {"Level": np.eye(2), "Alarm": [0, 1]}),
         "one length": (net, {"Level": ["Low"], "Alarm": [0, 1]}),
         "'Alarm' is never observed": (net, {"Level": ["Low"]}),
-        "no state 'low'": (fitted, {"Level": ["low"], "Alarm": [0]}),
+        "no state 'Lowest'": (fitted, {"Level": ["Lowest"], "Alarm": [0]}),
         "case 1 has probability 0": (fitted, {"Level": ["Low", "High", None], "Alarm": [0, 0, 1]}),
     }.items():
         with pytest.raises(pgm.Error, match=message):

@@ -5,6 +5,7 @@ import pytest
 from scipy import sparse
 
 import pgm
+from pgm.potentials.sparse_features import MostlyZeros
 
 
 @pytest.mark.parametrize("states", [3, 8, 11, 16, 22])
@@ -17,6 +18,19 @@ def test_products_and_gradients_equal_dense_ones(states):
     np.testing.assert_allclose(potential.bind(weights, (states,)).log_values(rows, every), x @ w, atol=1e-12)
     potential.add_gradient(weights, pgm.FactorBeliefs(rows, every, (states,), tables), gradient := weights.copy())
     np.testing.assert_allclose(gradient.toarray(), w + (x.T @ tables) * (w != 0), atol=1e-12)
+
+
+@pytest.mark.parametrize("cardinalities", [(2,), (8,), (3, 7)])
+def test_a_dense_array_of_mostly_zeros_gives_the_plain_products(cardinalities):
+    rng = np.random.default_rng(0)
+    x, w = rng.normal(size=(700, 100)) * (rng.random((700, 100)) < 0.02), rng.normal(size=(100, *cardinalities))
+    assert MostlyZeros.suits(x, w[0].size)
+    potential, rows, tables = pgm.Linear("w", x), np.arange(5, 700, 2), rng.random((348, *cardinalities))
+    every = [np.tile(np.arange(count), (len(rows), 1)) for count in cardinalities]
+    logs = potential.bind(w, cardinalities).log_values(rows, every)
+    np.testing.assert_allclose(logs, np.tensordot(x[rows], w, 1), atol=1e-12)
+    potential.add_gradient(w, pgm.FactorBeliefs(rows, every, cardinalities, tables), gradient := w.copy())
+    np.testing.assert_allclose(gradient, w + np.tensordot(x[rows].T, tables, 1), atol=1e-12)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
