@@ -96,7 +96,7 @@ class Linear(Learned):
     def bind(self, weights: Weights, cardinalities: tuple[int, ...]) -> Potential:
         """The log tables: the features times the weights."""
         if self.features is None:
-            return Stored(weights[None], True)
+            return Stored(weights[None].copy(), True)  # a result may read it after the caller has changed the weights
         width = math.prod(cardinalities)
         if is_sparse(weights) == is_sparse(self.features) and (arranged := self._arranged(width)):
             logs = arranged.times(weights)

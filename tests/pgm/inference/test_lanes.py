@@ -103,3 +103,14 @@ def test_one_impossible_component_is_refused(call):
 def test_lengths_must_be_counts(lengths):
     with pytest.raises(pgm.ModelError, match="expected a length"):
         pgm.chain(lengths, [1, 1], np.eye(2))
+
+
+def test_a_result_does_not_see_later_changes_to_the_weights():
+    g, weights = pgm.FactorGraph(), np.zeros((3, 3))
+    x = g.variable("x", 3, (64, 10))
+    g.factor(x[:, :-1], x[:, 1:], potential=pgm.Linear("w"))
+    post = pgm.infer(g, weights={"w": weights})
+    weights[0] += 2
+    assert isinstance(post.beliefs, LanedRun)
+    assert_allclose(post.log_z, x.size * np.log(3))
+    assert_allclose(post.marginal(x), 1 / 3)
