@@ -113,7 +113,7 @@ def _sweeps(model: Model, evidence: Evidence, engine: Iterative, options: dict[s
     for made in range(1, engine.max_iterations + 1):
         posterior = infer(model, evidence, method=replace(engine, max_iterations=made, callback=None), **options)
         yield posterior
-        if posterior.converged:
+        if np.all(posterior.converged):  # a table has an entry for each case
             return
 
 

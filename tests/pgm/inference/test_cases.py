@@ -175,3 +175,10 @@ def test_a_result_past_the_memory_limit_is_refused():
     net = network()
     with pytest.raises(pgm.TooLarge, match="fewer cases"):
         pgm.infer(net, rows_for(net) * 100, memory_limit=50_000).marginal("v3")
+
+
+def test_sweeps_go_on_until_every_case_has_converged():
+    g, rows = emitting_chain(5), [{"y[0]": 1}, {"x[2]": 0}]
+    *earlier, last = pgm.sweeps(g, rows)
+    assert last.converged.all() and not earlier[-1].converged.all()
+    assert_array_equal(last.marginal("x"), pgm.infer(g, rows, method="lbp").marginal("x"))
