@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias, overload
 
 import numpy as np
@@ -84,17 +85,18 @@ def infer(  # type: ignore[misc]
         TooLarge: The method would pass `memory_limit`.
     """
     engine = _engine(method, tree)
-    advice = "Use {}." if start is None else "Leave out start=, and use {}."
-
-    def answer(conditioned: Conditioned) -> Posterior:
-        with _blaming_candidates(conditioned), advising(conditioned.problem, engine, "lbp", advice):
-            return Posterior(conditioned, engine, engine.infer(conditioned.problem, _beliefs_of(start, conditioned)))
-
+    answer = partial(_posterior, engine, start)  # a closure would keep a table's result from being pickled
     if is_table(evidence):
         if start is not None:
             raise ModelError("start= goes on from one case, and cannot be given with a table")
         return Posteriors(Query(answer, model, evidence, engine, likelihood, candidates, dtype, memory_limit, weights))
     return answer(condition(model, evidence, likelihood, candidates, dtype, memory_limit, weights))
+
+
+def _posterior(engine: Engine, start: Posterior | None, conditioned: Conditioned) -> Posterior:
+    advice = "Use {}." if start is None else "Leave out start=, and use {}."
+    with _blaming_candidates(conditioned), advising(conditioned.problem, engine, "lbp", advice):
+        return Posterior(conditioned, engine, engine.infer(conditioned.problem, _beliefs_of(start, conditioned)))
 
 
 def sweeps(

@@ -1,5 +1,7 @@
 """A table of cases gives what enumeration gives for each case."""
 
+from multiprocessing.reduction import ForkingPickler
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -182,3 +184,11 @@ def test_sweeps_go_on_until_every_case_has_converged():
     *earlier, last = pgm.sweeps(g, rows)
     assert last.converged.all() and not earlier[-1].converged.all()
     assert_array_equal(last.marginal("x"), pgm.infer(g, rows, method="lbp").marginal("x"))
+
+
+def test_a_result_can_be_sent_to_another_process(way):
+    net = network()
+    post = pgm.infer(net, rows_for(net))
+    assert post.possible.any()
+    sent = ForkingPickler.loads(ForkingPickler.dumps(post))
+    assert_array_equal(sent.marginal("v3"), post.marginal("v3"))
