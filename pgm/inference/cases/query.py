@@ -1,6 +1,7 @@
 """A query on a table of cases, before it is known what will be asked of it."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import cached_property
@@ -13,10 +14,15 @@ from pgm.inference.cases.plate import Plate
 from pgm.inference.cases.table import Cases, Observations, Table
 from pgm.inference.engine import Engine
 from pgm.inference.exact.engine import Exact
-from pgm.inference.problem.conditioning import Conditioned, condition
+from pgm.inference.problem.conditioning import Conditioned, allowed_states, condition
 from pgm.model.snapshot import Model
 from pgm.model.variables import Key
 from pgm.support.threads import cores, in_threads, serial_blas
+
+
+def _copied(given: Any) -> Any:
+    """Answers come later, and must not see edits made in between."""
+    return deepcopy(dict(given)) if isinstance(given, Mapping) else given
 
 
 class Query:
@@ -34,9 +40,10 @@ class Query:
         memory_limit: float | None,
         weights: Mapping[str, Any] | None,
     ) -> None:
-        # Answers come later, and must not see edits made in between.
-        likelihood, candidates, weights = deepcopy((likelihood, candidates, weights))
+        likelihood, candidates, weights = map(_copied, (likelihood, candidates, weights))
         self.problem = condition(model, None, likelihood, None, dtype, memory_limit, weights).problem
+        with suppress(ImpossibleEvidence):  # a case may observe the variable that has no candidate
+            allowed_states(self.problem.model, candidates, self.problem.observed)
         self.model, self.engine, self.restricted = self.problem.model, engine, bool(candidates)
         self._answer, self._given = (
             answer,

@@ -192,3 +192,18 @@ def test_a_result_can_be_sent_to_another_process(way):
     assert post.possible.any()
     sent = ForkingPickler.loads(ForkingPickler.dumps(post))
     assert_array_equal(sent.marginal("v3"), post.marginal("v3"))
+
+
+def test_weights_may_come_straight_from_a_file(tmp_path):
+    g = pgm.FactorGraph()
+    g.factor(g.variable("a", 2), potential=pgm.Linear("w"))
+    np.savez(tmp_path / "weights.npz", w=[1.0, 2.0])
+    with np.load(tmp_path / "weights.npz") as weights:
+        post = pgm.infer(g, [{"a": 0}, {"a": 1}], weights=weights)
+    assert_allclose(post.log_z, [1, 2])
+
+
+@pytest.mark.parametrize(("candidates", "message"), [({"z": [0]}, "no variable 'z'"), (np.arange(2), "to be a dict")])
+def test_bad_candidates_are_refused_by_the_call(candidates, message):
+    with pytest.raises(pgm.ModelError, match=message):
+        pgm.infer(emitting_chain(2), [{"y[0]": 1}], candidates=candidates)
