@@ -1,7 +1,7 @@
 """Tables of cases, and the state numbers in them."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
@@ -102,8 +102,10 @@ class Cases:
 
     def __init__(self, table: "Table | Mapping[Any, Any]") -> None:
         given: Any = table.columns if isinstance(table, Cases) else table
+        if hasattr(given, "collect_schema") and not hasattr(given, "__len__"):
+            raise ModelError(f"expected a DataFrame, got a {type(table).__name__}; collect() it first")
         count = len(table) if isinstance(table, Cases | Sequence) or hasattr(table, "columns") else None  # type: ignore[arg-type]
-        if hasattr(given, "columns"):
+        if hasattr(given, "columns") and all(isinstance(name, Hashable) for name in given.columns):
             if len(set(names := list(given.columns))) < len(names):
                 raise ModelError(f"two columns are named {next(own for own in names if names.count(own) > 1)!r}")
             given = {name: given[name] for name in names}
@@ -191,6 +193,7 @@ class Observations(NamedTuple):
 
 
 def _variable(model: Snapshot, key: Any) -> Variable | None:
+    key = str(key) if isinstance(key, int | np.integer) else key  # a UAI file's variables are named by their numbers
     if isinstance(key, Variable) or key in model.variables:
         return model[key]
     is_label = isinstance(key, str) and key.endswith("]") and key in model.ids_by_label

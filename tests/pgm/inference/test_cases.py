@@ -165,9 +165,11 @@ def test_no_rows_and_no_columns():
         (pd.DataFrame({"v0": ["s0", "s1", "s7"]}), "case 2: variable 'v0' has no state 's7'"),
         (pd.DataFrame({"V0": ["s0"]}), "no variable for 'V0'"),
         (pd.DataFrame([["s0", "s1"]], columns=["v0", "v0"]), "two columns are named 'v0'"),
+        (pl.LazyFrame({"v0": ["s0"]}), r"LazyFrame; collect\(\) it first"),
         ([{"v0": ["s0", "s1"]}], "one state for each case in the column 'v0'"),
     ],
 )
+@pytest.mark.filterwarnings("ignore::polars.exceptions.PerformanceWarning")
 def test_a_bad_table_is_refused_with_its_cause(table, message):
     with pytest.raises(pgm.ModelError, match=message):
         pgm.infer(network(), table)
@@ -207,3 +209,9 @@ def test_weights_may_come_straight_from_a_file(tmp_path):
 def test_bad_candidates_are_refused_by_the_call(candidates, message):
     with pytest.raises(pgm.ModelError, match=message):
         pgm.infer(emitting_chain(2), [{"y[0]": 1}], candidates=candidates)
+
+
+def test_numbered_columns_meet_variables_named_by_number():
+    g = pgm.FactorGraph()
+    g.factor(g.variable("0", 2), g.variable("1", 2), table=[[1, 2], [3, 4]])
+    assert_allclose(np.exp(pgm.infer(g, pd.DataFrame(np.array([[0, 1], [1, 0]]))).log_z), [2, 3])
