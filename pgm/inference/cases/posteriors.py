@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgm.algebra.semirings import SUM
-from pgm.errors import ModelError
+from pgm.errors import ModelError, TooLarge
 from pgm.inference.cases.plate import Plate
 from pgm.inference.cases.query import Query
 from pgm.inference.engine import LogZKind
@@ -41,6 +41,8 @@ class Posteriors:
     def __init__(self, query: Query) -> None:
         self._query = query
         self._found: _Facts | None = None
+        size = 8 * query.count * query.model.scopes.state_starts[-1]
+        self._keeps = bool(size <= min(KEPT_BYTES, query.problem.memory_limit / 4))
 
     def __len__(self) -> int:
         return self._query.count
@@ -120,11 +122,6 @@ class Posteriors:
         constant = FactorValues(Stored(np.ones((1, *widths)), False), len(ids), widths)
         return Plate.planned(query.problem.with_groups([*query.problem.select(), (ids, constant)]), query.seen)
 
-    @property
-    def _keeps(self) -> bool:
-        size = 8 * len(self) * self._query.model.scopes.state_starts[-1]
-        return bool(size <= min(KEPT_BYTES, self._query.problem.memory_limit / 4))
-
     @cached_property
     def _all(self) -> Floats:
         query, size = self._query, int(self._query.model.scopes.state_starts[-1])
@@ -140,7 +137,10 @@ class Posteriors:
         model = self._query.model
         cells = (model.scopes.state_starts[model.ids(variable)][..., None] + np.arange(variable.cardinality)).ravel()
         if self._keeps:
-            return self._all.take(cells, 1)
+            try:
+                return self._all.take(cells, 1)
+            except TooLarge:  # in a network, this variable's ancestors may fit where another's do not
+                self._keeps = False
         plate = self._query.plate
 
         def from_run(run: LanedRun) -> Floats:

@@ -215,3 +215,19 @@ def test_numbered_columns_meet_variables_named_by_number():
     g = pgm.FactorGraph()
     g.factor(g.variable("0", 2), g.variable("1", 2), table=[[1, 2], [3, 4]])
     assert_allclose(np.exp(pgm.infer(g, pd.DataFrame(np.array([[0, 1], [1, 0]]))).log_z), [2, 3])
+
+
+def test_a_node_is_answered_though_its_descendants_are_too_wide():
+    net = pgm.BayesNet()
+    for n in range(30):
+        net.table(net.variable(f"r{n}", 2), [0.25, 0.75])
+        for m in range(n):
+            net.table(net.variable(f"c{n}_{m}", 2, [f"r{n}", f"r{m}"]), np.full((2, 2, 2), 0.5))
+    last = "r0"
+    for name in net.nodes[1:]:
+        net.table(net.variable(f"after {name}", 2, [last, name]), np.full((2, 2, 2), 0.5))
+        last = f"after {name}"
+    post = pgm.infer(net, [{"r0": 0}, {"r1": 0}], memory_limit=1e7)
+    assert_allclose(post.marginal("r1"), [[0.25, 0.75], [1, 0]])
+    with pytest.raises(pgm.TooLarge):
+        post.marginal(last)
