@@ -14,6 +14,7 @@ from pgm.inference.cases.table import Observations
 from pgm.inference.exact.block import by_width
 from pgm.inference.exact.cache import SHEAF_STATES, plans_for
 from pgm.inference.exact.laned import LARGEST_TENSOR, LanedRun, fit
+from pgm.inference.exact.stretched import FEWEST_VARIABLES
 from pgm.inference.problem.loading import Factors
 from pgm.inference.problem.problem import Group, Problem
 from pgm.inference.problem.values import FactorValues
@@ -56,7 +57,9 @@ class Plate:
 
     @classmethod
     def planned(cls, problem: Problem, seen: Observations) -> "Plate | None":
-        """None if the graph is so wide that each case is better cut down by its own evidence."""
+        """None if the graph is so wide that each case is better cut down by its own evidence, or too long to copy."""
+        if len(problem.widths) >= FEWEST_VARIABLES:
+            return None
         if not problem.scopes.group_starts[-1] or problem.widths[seen.variables].max(initial=0) ** 2 > PLATE_ENTRIES:
             return None
         plate = cls(problem, seen)

@@ -19,6 +19,8 @@ from pgm.model.snapshot import Model
 from pgm.model.variables import Key
 from pgm.support.threads import cores, in_threads, serial_blas
 
+ROWS_AT_ONCE = 2**11  # each takes some kilobytes while it waits for a thread
+
 
 def _copied(given: Any) -> Any:
     """Answers come later, and must not see edits made in between."""
@@ -92,8 +94,9 @@ class Query:
         # Other engines and computed potentials may run their owners' code, which need not be safe in threads.
         if self.is_exact and all(values.table for values in self.problem.values):
             with serial_blas():
-                first = list(map(fits_beside_others, range(min(self.count, 1))))
-                done = first + (in_threads(fits_beside_others, range(1, self.count)) if all(first) else [])
+                done = list(map(fits_beside_others, range(min(self.count, 1))))
+                while len(done) < self.count and done[0]:
+                    done += in_threads(fits_beside_others, range(len(done), self.count)[:ROWS_AT_ONCE])
             left = (row for row in left if row >= len(done) or not done[row])
         for row in left:
             visit(row, self.problem.memory_limit)

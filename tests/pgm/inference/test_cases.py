@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pgm
-from pgm.inference.cases import plate, posteriors
+from pgm.inference.cases import plate, posteriors, query
 
 
 def network(seed=0):
@@ -49,6 +49,7 @@ def way(request, monkeypatch):
     monkeypatch.setattr(plate, "FACTORS_PER_CALL", 100)  # several plates
     if request.param == "one by one":
         monkeypatch.setattr(plate, "PRODUCTS_PER_CASE", -np.inf)
+        monkeypatch.setattr(query, "ROWS_AT_ONCE", 16)
     if request.param == "nothing kept":
         monkeypatch.setattr(posteriors, "KEPT_BYTES", 0)
     return request.param
@@ -231,3 +232,9 @@ def test_a_node_is_answered_though_its_descendants_are_too_wide():
     assert_allclose(post.marginal("r1"), [[0.25, 0.75], [1, 0]])
     with pytest.raises(pgm.TooLarge):
         post.marginal(last)
+
+
+def test_a_graph_long_enough_for_stretches_is_not_copied(monkeypatch):
+    monkeypatch.setattr(plate, "FEWEST_VARIABLES", 10)
+    assert pgm.infer(emitting_chain(4), [{"y[0]": 1}])._query.plate
+    assert not pgm.infer(emitting_chain(5), [{"y[0]": 1}])._query.plate
