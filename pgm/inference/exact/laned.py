@@ -52,7 +52,8 @@ class _Pass:
         """What the shared tables add to log Z."""
         for batch in factors.batches(bundled.laned_leaves, bundled.laned_factors, remember):
             if maximise and len(batch.values) < len(batch.factors) and not batch.is_log.any():
-                with np.errstate(divide="ignore"):  # once, rather than for each factor that reads them
+                # Once, rather than for each factor that reads them. Logs of other batches may be packed beside them.
+                with np.errstate(divide="ignore", invalid="ignore"):
                     batch = batch._replace(
                         values=read_only(np.log(batch.values, dtype=np.float64)), is_log=~batch.is_log
                     )

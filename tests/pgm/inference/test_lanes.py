@@ -114,3 +114,12 @@ def test_a_result_does_not_see_later_changes_to_the_weights():
     assert isinstance(post.beliefs, LanedRun)
     assert_allclose(post.log_z, x.size * np.log(3))
     assert_allclose(post.marginal(x), 1 / 3)
+
+
+@pytest.mark.filterwarnings("error")
+def test_decoding_tables_beside_a_shared_log_table_gives_no_warning():
+    g = pgm.FactorGraph()
+    x = g.variable("x", 2, (64, 5))
+    g.factor(x[:, :-1], x[:, 1:], log_table=np.eye(2) - 1)
+    g.factor(x, table=np.tile([1, 2], (1, 5, 1)))
+    assert_array_equal(pgm.decode(g)["x"], 1)
