@@ -46,6 +46,10 @@ for spread in (1, 300):  # vectors, panels and matrices, plain and in logs
     g.factor(x, x[[1, 2, 0]], log_table=spread * rng.normal(size=(3, 13, 13)))
     assert np.allclose(pgm.infer(g).marginal(x), pgm.infer(g, method="enumerate").marginal(x))
     assert np.isclose(pgm.decode(g).log_score, pgm.decode(g, method="enumerate").log_score)
+g = pgm.FactorGraph()  # dot products that fill less than a pack
+a, b = g.variable("a", 2), g.variable("b", 8)
+g.factor(a, b, table=np.arange(16).reshape(2, 8)), g.factor(a, table=[1, 2]), g.factor(b, table=np.ones(8))
+assert np.allclose(pgm.infer(g).marginal(g.groups[1]), np.array([28, 184]) / 212)
 wide = pgm.FactorGraph()
 x = wide.variable("x", 70_000, shape=4)
 wide.factor(x[[0, 0, 0, 1, 1, 2]], x[[1, 2, 3, 2, 3, 3]], potential=pgm.Potts(1.0))

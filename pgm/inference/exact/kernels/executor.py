@@ -170,6 +170,8 @@ def _step(
             low, high = small_sum_product(at(recipe, HEADER), a.values, b.values, c)
         else:
             sum_panel(recipe, a.values, b.values, c, True)
+            if recipe[C_SIZE] < LANES:  # a few dot products
+                return _settled(c, recipe[C_SIZE], False, ledger)
             low, high = packed_extent(c, recipe[C_SIZE], 0.0)
         if in_range(c, recipe[C_SIZE] - (LANES - 1) * code.laned, low, high):
             return high, 0.0
