@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pgm.algebra.packed import plus, times
 from pgm.compiling.machine import Pointer, at, larger, like
 from pgm.compiling.packs import (
     LANES,
@@ -42,19 +43,9 @@ def _from(rows: _Rows, lane: int) -> _Rows:
 
 
 @inlined
-def _times(x: Pack, y: Pack, maximise: bool) -> Pack:
-    return x + y if maximise else x * y
-
-
-@inlined
-def _plus(x: Pack, y: Pack, maximise: bool) -> Pack:
-    return higher(x, y) if maximise else x + y
-
-
-@inlined
 def _term(model: Pack, a: _Rows, b: _Rows, row: int, maximise: bool) -> Pack:
     x, y = strided(model, at(a.start, row * a.step), a.stride), strided(model, at(b.start, row * b.step), b.stride)
-    return _times(x, y, maximise)
+    return times(x, y, maximise)
 
 
 @inlined
@@ -65,11 +56,11 @@ def _sum_rows(model: Pack, a: _Rows, b: _Rows, count: int, maximise: bool) -> Pa
         return even
     odd, row = _term(model, a, b, 1, maximise), 2
     while row + 1 < count:
-        even = _plus(even, _term(model, a, b, row, maximise), maximise)
-        odd, row = _plus(odd, _term(model, a, b, row + 1, maximise), maximise), row + 2
+        even = plus(even, _term(model, a, b, row, maximise), maximise)
+        odd, row = plus(odd, _term(model, a, b, row + 1, maximise), maximise), row + 2
     if row < count:
-        even = _plus(even, _term(model, a, b, row, maximise), maximise)
-    return _plus(even, odd, maximise)
+        even = plus(even, _term(model, a, b, row, maximise), maximise)
+    return plus(even, odd, maximise)
 
 
 @inlined
@@ -105,7 +96,7 @@ def _columns(rows: int, n: int, a: _Rows, b: _Rows, c: Pointer, overwrite: bool,
         sums = _sum_rows(model, _from(a, start), _from(b, start), rows, maximise)
         if not overwrite:
             before = pack(at(c, start))
-            sums = _plus(before, sums, maximise)
+            sums = plus(before, sums, maximise)
             sums = sums if start == first else from_lane(first - start, sums, before)
         put(at(c, start), sums)
 
@@ -140,8 +131,8 @@ def _dot(n: int, a: Pointer, b: Pointer, j: int, maximise: bool) -> float:
     nothing, step = spread(like(a, -np.inf if maximise else 0.0)), LANES * ONE
     sums = _sum_rows(nothing, _Rows(a, step, ONE), _Rows(b, step * j, j), n // LANES, maximise)
     if n % LANES:
-        last = _times(pack(at(a, n - LANES)), strided(nothing, at(b, (n - LANES) * j), j), maximise)
-        sums = _plus(sums, from_lane(LANES - n % LANES, last, nothing), maximise)
+        last = times(pack(at(a, n - LANES)), strided(nothing, at(b, (n - LANES) * j), j), maximise)
+        sums = plus(sums, from_lane(LANES - n % LANES, last, nothing), maximise)
     return highest(sums) if maximise else summed(sums)
 
 
@@ -164,11 +155,11 @@ def _packs(
     for n in range(outputs):
         output = at(tables, 2 + 3 * n)
         x, y, z = at(a, output[0]), at(b, output[1]), at(c, output[2])
-        sums, k = _times(strided(model, x, i), strided(model, y, j), maximise), 1
+        sums, k = times(strided(model, x, i), strided(model, y, j), maximise), 1
         while k < count:
-            term = _times(strided(model, at(x, terms[2 * k]), i), strided(model, at(y, terms[2 * k + 1]), j), maximise)
-            sums, k = _plus(sums, term, maximise), k + 1
-        put(z, sums if overwrite else _plus(sums, pack(z), maximise))
+            term = times(strided(model, at(x, terms[2 * k]), i), strided(model, at(y, terms[2 * k + 1]), j), maximise)
+            sums, k = plus(sums, term, maximise), k + 1
+        put(z, sums if overwrite else plus(sums, pack(z), maximise))
 
 
 @inlined

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pgm.algebra.packed import plus, times
 from pgm.compiling.machine import Pointer, at, exp, fill, larger, largest, log, pointers, smaller
-from pgm.compiling.packs import LANES, Pack, higher, if_above, pack, put, spread
+from pgm.compiling.packs import LANES, higher, if_above, pack, put, spread
 from pgm.compiling.parts import inlined, inner
 from pgm.compiling.tiers import kernel
 
@@ -40,16 +41,6 @@ class Rows(NamedTuple):
     spare: NDArray[np.float64]  # at least twice a table, and twice a variable's states
     blank: NDArray[np.float64]  # one row of the semiring's zero
     changes: NDArray[np.float64]  # one row
-
-
-@inlined
-def _times(x: Pack, y: Pack, maximise: bool) -> Pack:
-    return x + y if maximise else x * y
-
-
-@inlined
-def _plus(x: Pack, y: Pack, maximise: bool) -> Pack:
-    return higher(x, y) if maximise else x + y
 
 
 @inner
@@ -87,7 +78,7 @@ def _fold(table: Pointer, starts: Pointer, arity: int, rows: Rows, maximise: boo
             for column in range(width):
                 x, y, out = at(down, row * TILE), at(across, column * TILE), at(spare, (row * width + column) * TILE)
                 for i in range(0, TILE, LANES):
-                    put(at(out, i), _times(pack(at(x, i)), pack(at(y, i)), maximise))
+                    put(at(out, i), times(pack(at(x, i)), pack(at(y, i)), maximise))
         down, height = spare, height * width
         spare = at(spare, height * TILE)
     for slot in range(arity - 1, 0, -1):
@@ -101,9 +92,9 @@ def _fold(table: Pointer, starts: Pointer, arity: int, rows: Rows, maximise: boo
                 entries = at(table, (row * width + column) * TILE)
                 for i in range(0, TILE, LANES):
                     entry = pack(at(entries, i))
-                    by_row, by_column = _times(entry, pack(at(y, i)), maximise), _times(entry, pack(at(x, i)), maximise)
-                    put(at(to_row, i), _plus(pack(at(row_sum, i)), by_row, maximise))
-                    put(at(to_column, i), _plus(pack(at(column_sum, i)), by_column, maximise))
+                    by_row, by_column = times(entry, pack(at(y, i)), maximise), times(entry, pack(at(x, i)), maximise)
+                    put(at(to_row, i), plus(pack(at(row_sum, i)), by_row, maximise))
+                    put(at(to_column, i), plus(pack(at(column_sum, i)), by_column, maximise))
         table, height = reduced, height // (starts[slot] - starts[slot - 1])
         down = at(down, -height * TILE)
 
@@ -119,12 +110,12 @@ def _potts(table: Pointer, width: int, rows: Rows, maximise: bool) -> None:
             for state in range(width):
                 i = state * TILE + lane
                 put(at(out, i), before)
-                before = _plus(before, pack(at(weights, i)), maximise)
+                before = plus(before, pack(at(weights, i)), maximise)
             for state in range(width - 1, -1, -1):
                 i = state * TILE + lane
-                own, others = pack(at(weights, i)), _plus(pack(at(out, i)), after, maximise)
-                put(at(out, i), _plus(_times(own, equal, maximise), _times(others, unequal, maximise), maximise))
-                after = _plus(after, own, maximise)
+                own, others = pack(at(weights, i)), plus(pack(at(out, i)), after, maximise)
+                put(at(out, i), plus(times(own, equal, maximise), times(others, unequal, maximise), maximise))
+                after = plus(after, own, maximise)
 
 
 @inner
