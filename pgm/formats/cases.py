@@ -7,7 +7,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,15 +41,21 @@ class Part(NamedTuple):
         return Cases(columns)
 
     def _rows(self) -> Iterator[list[str]]:
-        reader, width = csv.reader(io.StringIO(self.text), delimiter=self.delimiter, strict=True), len(self.names)
+        reader, width = _reader(self.text, self.delimiter), len(self.names)
         try:
             for row in reader:
                 if len(row) == width:
                     yield row
+                elif width == 1 and not row:  # how polars and spreadsheets write a lone column's missing cell
+                    yield [""]
                 elif "".join(row).strip():
                     raise csv.Error(f"expected {width} cells, as in the first row, got {len(row)}")
         except csv.Error as error:
             raise FormatError(str(error), self.line + reader.line_num - 1) from None
+
+
+def _reader(text: str, delimiter: str) -> Any:
+    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
 
 
 def parts_of(path: FilePath) -> Iterator[Part]:
@@ -71,7 +77,13 @@ def _parts(file: io.TextIOWrapper) -> Iterator[Part]:
     if "\0" in header:
         raise FormatError("this is binary or UTF-16; save the file as UTF-8 text", 1)
     delimiter, line = max(",;\t|", key=header.count), 1 + header.count("\n")
-    names = [name.strip() for name in next(csv.reader([header.strip("\n")], delimiter=delimiter), [])]
+    try:
+        first, *others = [row for row in _reader(header, delimiter) if "".join(row).strip()] or [[]]
+    except csv.Error as error:
+        raise FormatError(str(error), 1) from None
+    if others:
+        raise FormatError("the first row has a quote that is never closed", 1)
+    names = [name.strip() for name in first]
     if not any(names):
         raise FormatError("expected a first row that names the columns", 1)
     if twice := [name for name in names if name and names.count(name) > 1]:

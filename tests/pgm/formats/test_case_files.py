@@ -91,3 +91,23 @@ def test_a_value_that_could_be_two_states_is_refused():
     g.factor(g.variable("a", ["1", "1.0"]), table=[1, 2])
     with pytest.raises(pgm.ModelError, match=r"could be any of the states '1', '1.0' of 'a'"):
         pgm.infer(g, [{"a": 1}])
+
+
+def cells(tmp_path, text):
+    (path := tmp_path / "cases.csv").write_text(text)
+    [column] = pgm.map_cases(lambda part: part.column("a"), path)
+    return [column.values[code] for code in column.codes]
+
+
+def test_a_lone_column_keeps_its_missing_cells(tmp_path):
+    assert cells(tmp_path, "a\nx\n\ny\n") == ["x", None, "y"]
+
+
+def test_a_space_may_come_before_a_quoted_cell(tmp_path):
+    assert cells(tmp_path, '"b", "a"\n"x", "y, z"\n') == ["y, z"]
+
+
+@pytest.mark.parametrize("header", ['a,5"', "a" * 200_000], ids=["stray quote", "long name"])
+def test_a_bad_first_row_is_refused(tmp_path, header):
+    with pytest.raises(pgm.FormatError, match="line 1"):
+        cells(tmp_path, f"{header}\nx,y\n")
