@@ -176,12 +176,12 @@ class LanedRun(Solved):
             add_factor_beliefs(*own.expanded(), own.cut, own.members(own.of_group(group)), total, adjoints)
             return total
 
-        if group not in self._totals:
+        if group not in (totals := self._totals):  # which another thread may replace
             # Whoever wants one tied table's total wants the others', and the sheaves would run again for each.
             groups = [group] if self._keeps else sorted({group, *np.flatnonzero(self.problem.scopes.tied).tolist()})
             found = self._each(lambda own: [add(own, group) for group in groups])
-            self._totals = {group: np.sum(own, 0) for group, *own in zip(groups, *found, strict=True)}
-        return self._totals[group].reshape(values[group].widths).copy()
+            self._totals = totals = {group: np.sum(own, 0) for group, *own in zip(groups, *found, strict=True)}
+        return totals[group].reshape(values[group].widths).copy()
 
     def fill(self, draws: Draws) -> None:
         def choose(own: _Pass) -> None:
