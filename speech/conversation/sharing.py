@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from pgm.support import beside
+from pgm.support import beside, in_threads
 from speech.audio.level import runs_of
 from speech.conversation.parting import CONTEXT_FRAMES, WINDOW_FRAMES, leanings, polished, voice_for_parting
 from speech.speakers.speaker import Speaker
@@ -14,6 +14,7 @@ UNLIKELY = 0.001  # a second voice with less chance is ignored; to miss one cost
 # The more states a factorial HMM has, the more it is trusted beside the network.
 STATES, HMM_WEIGHTS, NETWORK_WEIGHTS = np.log([60, 200, 1024]), (0.2, 0.4, 0.65), (0.95, 0.85, 0.72)
 LEAST_MASK = 0.02
+STRETCH_FRAMES, MARGIN_FRAMES = 360, 16  # the chains forget within the margin
 
 Masker: TypeAlias = Callable[[np.ndarray, Sequence[Speaker], np.ndarray], np.ndarray]  # (frames, speakers, gains)
 
@@ -54,7 +55,7 @@ class Sharing(NamedTuple):
         owners, masks = self.owners[first:][: len(frames)], np.zeros((len(heard), *frames.shape), np.float32)
         for pair in np.unique(owners, axis=0):
             rows, own = np.flatnonzero((owners == pair).all(axis=1)), np.unique(pair)
-            masks[own[:, None], rows] = masker(frames[rows], [heard[k] for k in own], gains[own])
+            masks[own[:, None], rows] = _in_stretches(masker, frames[rows], [heard[k] for k in own], gains[own])
         return masks
 
     def refined(
@@ -78,6 +79,19 @@ class Sharing(NamedTuple):
             scale = np.float32(1 / np.linalg.norm(np.exp(gains[pair])))
             for shown, rows in _windows_around((owners == both).all(axis=1)):
                 yield _Window(pair, shown, rows, spectrum[shown] * scale, voices)
+
+
+def _in_stretches(masker: Masker, frames: np.ndarray, speakers: Sequence[Speaker], gains: np.ndarray) -> np.ndarray:
+    """A chain's passes use one core, so long chains are cut."""
+
+    def masks_of(rows: np.ndarray) -> np.ndarray:
+        start = max(rows[0] - MARGIN_FRAMES, 0)
+        return masker(frames[start : rows[-1] + 1 + MARGIN_FRAMES], speakers, gains)[:, rows - start]
+
+    if len(frames) <= STRETCH_FRAMES:
+        return masker(frames, speakers, gains)
+    stretches = np.array_split(np.arange(len(frames)), -(-len(frames) // STRETCH_FRAMES))
+    return np.concatenate(in_threads(masks_of, stretches), axis=1)
 
 
 def _divided(spectrum: np.ndarray, speakers: Sequence[Speaker], leaning: np.ndarray, masks: np.ndarray) -> np.ndarray:

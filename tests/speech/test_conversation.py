@@ -12,6 +12,7 @@ import soxr
 import pgm
 import speech
 from speech.conversation import naming, pyannote
+from speech.conversation.sharing import Sharing
 from speech.models import turns
 
 RATE = 16_000
@@ -77,6 +78,15 @@ def test_a_copy_of_a_speaker_shares_their_voice_and_a_changed_one_does_not(voice
     voice = naming.voice_of(voices[0])
     assert naming.voice_of(replace(voices[0])) is voice
     assert naming.voice_of(replace(voices[0], means=voices[0].means[:, ::-1])) @ voice < 0.99
+
+
+def test_masks_made_in_stretches_have_their_neighbours_at_the_seams(voices):
+    def masker(frames, *_):
+        return np.stack([np.roll(frames, 10, 0), np.roll(frames, -10, 0)])
+
+    frames = np.arange(2000, dtype=np.float32).reshape(1000, 2)
+    masks = Sharing.throughout(voices, 1000).masks(0, frames, voices, np.zeros(2), masker)
+    np.testing.assert_array_equal(masks[:, 10:-10], masker(frames)[:, 10:-10])
 
 
 def test_a_count_is_obeyed_and_panned_stereo_is_one_microphone(tracks):
