@@ -1,12 +1,14 @@
 """Spreading work over the machine's cores."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from numbers import Integral
-from typing import Any, TypeVar
+from operator import call
+from typing import Any, TypeVar, cast
 
 from pgm.errors import ModelError
 
@@ -54,21 +56,39 @@ def threads_limited_to(count: int) -> Iterator[None]:
         _most_threads.reset(token)
 
 
+@cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """They stay, since starting a thread takes longer than much of their work. A forked process needs its own."""
+    return ThreadPoolExecutor(4 * cores())  # calls may be nested
+
+
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`work` on each item, from several threads. It should release the GIL."""
-    if (threads := _most_threads.get() or cores()) == 1:
-        return list(map(work, items))
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
+    """`work` on each item, from this thread and others. It should release the GIL."""
+    listed = list(items)
+    if (threads := min(_most_threads.get() or cores(), len(listed))) <= 1:
+        return list(map(work, listed))
+    waiting, results, errors = iter(range(len(listed))), dict[int, Result](), dict[int, BaseException]()
+
+    def drain() -> None:
+        number = None
+        try:
+            while not errors and (number := next(waiting, None)) is not None:
+                results[number] = work(listed[number])
+        except BaseException as error:
+            errors[number if isinstance(error, Exception) and number is not None else -1] = error
+
+    helping = [_helpers(os.getpid()).submit(copy_context().run, drain) for _ in range(threads - 1)]
+    drain()
+    wait([own for own in helping if not own.cancel()])
+    if errors:
+        raise errors[min(errors)]
+    return [results[number] for number in range(len(listed))]
 
 
 def beside(work: Callable[[], Result], other: Callable[[], Other]) -> tuple[Result, Other]:
     """The results of both. `other` runs on a second thread, and fills the time in which `work` uses only one."""
-    if (_most_threads.get() or cores()) == 1:
-        return work(), other()
-    with ThreadPoolExecutor(1) as pool:
-        pending = pool.submit(other)
-        return work(), pending.result()
+    first, second = in_threads(call, [work, other])
+    return cast(Result, first), cast(Other, second)
 
 
 def over_slices(work: Callable[[slice], Result], count: int, most_at_once: int = 64) -> list[Result]:

@@ -19,16 +19,23 @@ def add_outer_products(code: Code, memory: Memory, sites: NDArray[np.int64], tot
     done = np.zeros(len(sites), np.bool_)
     if len(sites) * len(total) < FEWEST_ENTRIES or code.maximise:
         return done
-    # Most factors of a tied group share their table and template, and the middle one stands for them.
-    step, side = divmod(model := int(sites[len(sites) // 2]), 2)
-    if step < 0:
-        return done
+    # Most factors of a tied group share their table and one template, or one in each half of a chain.
+    for position in (len(sites) // 4, 3 * len(sites) // 4):
+        if not done[position] and sites[position] >= 0:
+            left = np.flatnonzero(~done)
+            done[left[_add_alike(code, memory, sites[left], int(sites[position]), total)]] = True
+    return done
+
+
+def _add_alike(code: Code, memory: Memory, sites: NDArray[np.int64], model: int, total: Floats) -> NDArray[np.int64]:
+    """Add those that are like the site `model`, and return their positions."""
+    step, side = divmod(model, 2)
     table, template = code.steps[step, side], code.steps[step, 2]
     loops = code.loops[code.loop_starts[template] : code.loop_starts[template + 1]]
     lengths, in_table, in_vector, in_result = loops[:, 0], loops[:, 1 + side], loops[:, 2 - side], loops[:, 3]
     is_outer = in_table.all() and ((in_vector != 0) != (in_result != 0)).all() and lengths.prod() == len(total)
     if not is_outer or memory.peaks[table] == LOG:
-        return done
+        return np.empty(0, np.int64)
     # The table's axes are put in the order of the result's, and then of the vector's.
     stored = np.argsort(-in_table)
     shape, axes = lengths[stored], np.lexsort((-in_vector[stored], -in_result[stored]))
@@ -41,5 +48,4 @@ def add_outer_products(code: Code, memory: Memory, sites: NDArray[np.int64], tot
     adjoints *= np.divide(1, sums, out=np.zeros_like(sums), where=trusted)[:, None]
     products = np.matmul(adjoints.T, vectors, out=np.empty_like(matrix))  # laid out alike, for the passes that follow
     total.reshape(shape).transpose(axes)[...] += (matrix * products).reshape(shape[axes])
-    done[rows[trusted]] = True
-    return done
+    return rows[trusted]

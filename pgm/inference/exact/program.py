@@ -20,6 +20,7 @@ from pgm.structure.order import RUNNABLE_BITS
 ONE_SEGMENT_BYTES = 2**28  # a run this small keeps every adjoint, so that each query is a look-up
 SEGMENT_BYTES = 2**24
 CHECKPOINT_BYTES = 2**31  # a run larger than this recomputes its values, if that halves its memory
+FEWEST_STEPS, STEP_COST, LEAST_SHARED_WORK = 1000, 80, 2**21  # in products: less would not repay a second thread
 NO_LANES, NO_BUNDLES = np.empty(0, np.bool_), np.empty(0, np.int64)
 
 
@@ -71,6 +72,21 @@ class Program:
             lanes = (self.laned, self.step_bundles)
             self._codes[maximise] = Code(schedule.steps, len(self.uses) + 1, *loops, starts, recipes, maximise, *lanes)
         return self._codes[maximise]
+
+    @cached_property
+    def halves(self) -> tuple[int, int] | None:
+        """Where two long runs of steps end, from the first step on, if the second reads nothing of the first."""
+        count, products = self.step_count, self.schedule.products
+        if count < FEWEST_STEPS or products.sum() + STEP_COST * count < LEAST_SHARED_WORK:
+            return None
+        makers = self.schedule.steps[:, :2].astype(np.int64) - len(self.uses) - 1
+        makers = np.where(makers < 0, count, makers)
+        earliest = np.minimum(makers[:, 0], makers[:, 1])
+        middle = int(earliest[(np.arange(count) - earliest).argmax()]) + 1
+        if not count / 4 < middle < 3 * count / 4:
+            return None
+        end = middle + int((earliest[middle:] < middle).argmax())
+        return (middle, end) if end - middle > count / 4 else None
 
     def clique(self, step: int) -> NDArray[np.int32]:
         starts = self.schedule.variable_starts

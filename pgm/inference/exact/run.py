@@ -2,8 +2,9 @@
 
 import threading
 from abc import abstractmethod
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +32,11 @@ from pgm.inference.problem.problem import Problem
 from pgm.inference.problem.values import chunks
 from pgm.potentials.base import Floats, Indices, aligned_empty
 from pgm.structure.order import TooWide
+from pgm.support.threads import beside
 
+Result = TypeVar("Result")
+
+LARGEST_HALVED = 2**20  # a second thread needs scratch for its own largest tensor
 NO_MEMBERS = np.empty((0, LANES), np.int64)
 
 
@@ -167,6 +172,7 @@ class Run(Solved):
         self._memory = new_memory(program, layout, problem.dtype, maximise, 0)
         self.placed = len(program.placed)
         self._segment_count = len(layout.bounds) - 1
+        self._halves = program.halves if self._segment_count == 1 and program.largest <= LARGEST_HALVED else None
         self._values_of = self._adjoints_of = -1  # the segment that the shared area now holds
         self._lock = threading.Lock()  # queries share the scratch and the segments' area
 
@@ -190,9 +196,21 @@ class Run(Solved):
         tables = (
             0.0 if self._layout.keeps_values else self._load(np.flatnonzero(self._layout.segment_of == segment), True)
         )
-        return tables + (forward_max if self._code.maximise else forward)(
-            self._code, self._memory, *self._steps(segment)
-        )
+        kernel = partial(forward_max if self._code.maximise else forward, self._code)
+        if not self._halves:
+            return tables + kernel(self._memory, *self._steps(segment))
+        return tables + sum(self._both_halves(kernel)) + kernel(self._memory, self._halves[1], self._program.step_count)
+
+    def _both_halves(self, kernel: Callable[[Memory, int, int], Result]) -> tuple[Result, Result]:
+        assert self._halves
+        (middle, end), memory = self._halves, self._memory
+        return beside(partial(kernel, memory, 0, middle), partial(kernel, self._with_own_scratch, middle, end))
+
+    @cached_property
+    def _with_own_scratch(self) -> Memory:
+        memory = self._memory
+        own = {name: np.zeros_like(getattr(memory, name)) for name in ("scratch", "room", "ledgers")}
+        return memory._replace(**own)
 
     def _recall(self, segment: int) -> None:
         if not self._layout.keeps_values and self._values_of != segment:
@@ -214,7 +232,10 @@ class Run(Solved):
         """Bring a segment's values and adjoints into memory. Every later segment must have been expanded before."""
         self._recall(segment)
         if self._adjoints_of != segment:
-            backward(self._code, self._memory, *self._steps(segment))
+            first, last = self._steps(segment)
+            backward(self._code, self._memory, self._halves[1] if self._halves else first, last)
+            if self._halves:
+                self._both_halves(partial(backward, self._code))
             self._adjoints_of = segment
 
     def log_z(self) -> float:

@@ -14,6 +14,8 @@ BIT = 2**20  # clique sizes are integers in this fraction of a bit, so that equa
 LEAST_FILL, SMALLEST_CLIQUE, LEAST_JITTER = range(3)
 DONE, TOO_WIDE, NO_ROOM = range(3)
 
+FEWEST_TO_HALVE, MOST_TO_HALVE = 512, 2**18  # free variables; still more are cut into stretches
+
 
 class Scoring(NamedTuple):
     """A vertex's score is that of the `rule` times its jitter."""
@@ -107,13 +109,27 @@ def _rescore(queue: Queue, size: int, graph: _Graph, vertex: int, scoring: Scori
     sift(queue, size, vertex)
 
 
+@inner
+def _middle(free: NDArray[np.bool_]) -> int:
+    """The middle free variable of a long graph, or -1."""
+    count = 0
+    for is_free in free:
+        count += int(is_free)
+    left, variable = count // 2 + 1 if FEWEST_TO_HALVE <= count < MOST_TO_HALVE else 0, -1
+    while left:
+        variable += 1
+        left -= int(free[variable])
+    return variable
+
+
 @kernel
 def peel(
     scope_starts: NDArray[np.int64], scopes: NDArray[np.int32], free: NDArray[np.bool_]
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
     """Eliminate variables that only one factor links to others, until none is left. This finishes any tree.
 
-    Returns them in order, and which variables remain.
+    Returns them in order, and which variables remain. In a long graph the middle variable goes last, so that a chain
+    falls into halves that two cores can take.
     """
     factor_count = len(scope_starts) - 1
     # With one member left, the xor of a set is that member.
@@ -129,9 +145,10 @@ def peel(
                 links[scopes[slot]] += 1
                 link_xor[scopes[slot]] ^= factor
     order, count, remains = np.empty(len(free), np.int64), 0, free.copy()
-    for reached in range(len(free)):
-        variable = reached
-        while variable <= reached and remains[variable] and links[variable] <= 1:
+    held = _middle(free)
+    for reached in range(len(free) + (held >= 0)):
+        variable, held = (reached, held) if reached < len(free) else (held, -1)
+        while variable <= reached and variable != held and remains[variable] and links[variable] <= 1:
             order[count], remains[variable] = variable, False
             count += 1
             if links[variable] == 1:

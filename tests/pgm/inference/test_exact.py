@@ -190,3 +190,17 @@ def test_an_empty_graph():
     for method in ("exact", "enumerate", "lbp", "turbo", "smf"):
         post = pgm.infer(g, method=method)
         assert (post.log_z, post.marginal("x").shape, post.marginal(g.group("x.moves")).shape) == (0, (0, 2), (0, 2, 2))
+
+
+@pytest.mark.parametrize("spread", [1, 1000])
+def test_the_halves_of_a_long_chain_run_on_two_threads(spread):
+    (start, _), (moves, _), frames = tables = random_fhmm(2500, (30, 1), spread)
+    tables[0][1][:] = tables[1][1][:] = 1
+    g, (log_z, joint, _, best) = pgm.hmm(start, moves, frames[..., 0]), forward_backward(*tables)
+    post, steps = pgm.infer(g), g.group("x.moves")
+    assert post.beliefs._halves
+    assert (post.log_z, pgm.decode(g).log_score) == pytest.approx((log_z, best), rel=1e-12)
+    assert_allclose(post.marginal("x"), joint[..., 0], atol=1e-7)
+    assert_allclose(post.total(steps), post.marginal(steps).sum(0), atol=1e-9)
+    with pgm.support.threads_limited_to(1):
+        assert (pgm.infer(g).marginal("x") == post.marginal("x")).all()

@@ -16,7 +16,7 @@ LOOP_SPACE = 64 * LOOP  # every loop at least doubles the work, so no contractio
 # A recipe is this header, then the kernel's own integers, then the outer loops.
 KIND, C_SIZE, TERMS, OUTER_COUNT, OUTER_START, OVERWRITE, HEADER = range(7)
 TABLE, SHORT, COLUMNS, DOTS, PACKED, STRIDED, MATRIX = range(7)
-SMALLEST_TABLE = 12
+SMALLEST_TABLE, TINY_PRODUCTS = 12, 32
 TABLE_PRODUCTS, TABLE_SIDE = 256, 64  # at most this many products in a table kernel; and outputs, or terms of each
 PACKED_SIDE = 128  # a packed kernel is a table kernel whose entries are packs, after the lanes' strides in a and b
 RECIPE_SPACE = HEADER + 4 + 5 * PACKED_SIDE + LOOP_SPACE
@@ -174,6 +174,17 @@ def _tabulate(loops: Pointer, count: int, summed: bool, columns: int, rows: Poin
     return size
 
 
+@inner
+def _is_tiny(loops: Pointer, count: int) -> bool:
+    """Whether no arrangement would save as much as finding it costs."""
+    products = 1
+    for i in range(count):
+        products *= loops[i * LOOP] if loops[i * LOOP] < LANES // 2 else TINY_PRODUCTS + 1
+        if products > TINY_PRODUCTS:
+            return False
+    return True
+
+
 @linked
 def arrange(loops: Ints, count: int, use_blas: bool, laned: bool, recipe: Ints) -> int:
     """Write the recipe for these loops, which it reorders, and return its length. Lanes are the last loop."""
@@ -183,8 +194,10 @@ def arrange(loops: Ints, count: int, use_blas: bool, laned: bool, recipe: Ints) 
     if laned:
         count, start = count - 1, HEADER + 2
         copy(at(loops, count * LOOP + IN_A), at(recipe, HEADER), 2)
-    count, kernel = _sort_and_merge(loops, count), at(recipe, start)
-    contiguous, span = _longest(loops, count, 1), _table_span(loops, count, TABLE_PRODUCTS, TABLE_SIDE)
+    kernel, contiguous, span = at(recipe, start), -1, count
+    if not _is_tiny(loops, count):
+        count = _sort_and_merge(loops, count)
+        contiguous, span = _longest(loops, count, 1), _table_span(loops, count, TABLE_PRODUCTS, TABLE_SIDE)
     if laned:
         recipe[KIND], span = PACKED, _table_span(loops, count, PACKED_SIDE**2, PACKED_SIDE)
     elif use_blas and _take_matrix(loops, count):
