@@ -36,11 +36,11 @@ def compare(states: int) -> None:
     for found, expected in zip(ours(), theirs(), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-9)
     peer_time, fresh, cached = race(theirs, unplanned, ours, rounds=3 if states > 128 else 31)
-    ratios = (f"{duration(time)} ({time / peer_time:.2f})" for time in (cached, fresh))
+    ratios = (f"{duration(time)} ({peer_time / time:.1f})" for time in (cached, fresh))
     row(states, duration(peer_time), *ratios, duration(first))
 
 
 if __name__ == "__main__":
-    header("States", "hmmlearn", "pgm, plan cached (ratio)", "pgm, planning too (ratio)", "First call")
+    header("States", "hmmlearn", "pgm, plan cached (times faster)", "pgm, planning too", "First call")
     for count in (4, 16, 128, 512):
         compare(count)

@@ -1,5 +1,7 @@
-"""How time and memory grow with ten times the variables. Building and planning are included."""
+"""How time and memory grow with ten times the variables. Building and planning are included. Linux only."""
 
+import subprocess
+import sys
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
@@ -29,6 +31,13 @@ def peak_bytes(work: Callable[[], object]) -> int:
     return peak
 
 
+WHOLE_PROCESS = """
+import numpy as np, pgm
+frames = np.random.default_rng(0).normal(size=(1_000_000, 4))
+pgm.infer(pgm.hmm(np.ones(4), np.eye(4) + 0.1, frames)).marginal("x")
+print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+"""
+
 if __name__ == "__main__":
     rng = np.random.default_rng(0)
     header("Work", "Time at 100,000", "At 1,000,000", "Ratio", "Memory at 100,000", "At 1,000,000", "Ratio")
@@ -40,3 +49,5 @@ if __name__ == "__main__":
         (short, long), (small, large) = race(*works), map(peak_bytes, works)
         memory = (f"{small / 1e6:.0f} MB", f"{large / 1e6:.0f} MB", f"{large / small:.1f}")
         row(title, duration(short), duration(long), f"{long / short:.1f}", *memory)
+    kibibytes = int(subprocess.run([sys.executable, "-c", WHOLE_PROCESS], stdout=subprocess.PIPE, check=True).stdout)
+    print(f"\nA whole process that takes the chain of a million peaks at {kibibytes * 1024 / 1e6:.0f} MB.")
