@@ -1,8 +1,10 @@
 """A CSV file of alarm's cases, in parts: python parts.py FOLDER [MILLIONS]. Linux only.
 
 FOLDER holds alarm.bif.gz. Each way finds one node's marginal for every case, and is timed with its workers' start.
+"One core" is one worker's worth. "One process" has both cores, and the other ways two workers.
 """
 
+import os
 import sys
 import tempfile
 import threading
@@ -38,7 +40,11 @@ def measure(net: pgm.BayesNet, path: Path, way: str) -> tuple[int, float, float]
                 cluster = stack.enter_context(LocalCluster(n_workers=2, threads_per_worker=1, **local))
                 stack.enter_context(Client(cluster))
                 stack.enter_context(joblib.parallel_config(backend="dask"))
-            jobs = 1 if way == "One process" else 2
+            if way == "One core":
+                stack.callback(os.sched_setaffinity, 0, cores := os.sched_getaffinity(0))
+                os.sched_setaffinity(0, {min(cores)})
+                stack.enter_context(pgm.support.threads_limited_to(1))
+            jobs = 1 if way.startswith("One") else 2
             for part in pgm.map_cases(lambda cases: pgm.infer(net, cases).marginal("CO"), path, n_jobs=jobs):
                 checksum = zlib.crc32(part.data, checksum)
             done.set()
@@ -56,7 +62,10 @@ if __name__ == "__main__":
     names, rows = frame.to_csv(index=False).split("\n", 1)
     header("Cases", "Way", "Time (times as fast)", "Memory", "Same results")
     with tempfile.TemporaryDirectory() as scratch:
-        for count, ways in ((-(-blocks // 10), ["One process", "joblib"]), (blocks, ["One process", "joblib", "Dask"])):
+        for count, ways in (
+            (-(-blocks // 10), ["One core", "joblib"]),
+            (blocks, ["One core", "One process", "joblib", "Dask"]),
+        ):
             with (path := Path(scratch, "cases.csv")).open("w") as file:
                 file.writelines([names, "\n", *[rows] * count])
             first = None

@@ -45,16 +45,19 @@ class Plans:
 
     @property
     def order(self) -> NDArray[np.int64]:
-        if self._order is None:
+        if (order := self._order) is None:
             ordering, self._ordering = self._ordering or Ordering(self.scopes, self.free, RUNNABLE_BITS), None
-            self._order = ordering.best()
-        return self._order
+            order = self._order = ordering.best()
+        return order
 
     @property
     def stretches(self) -> list[Stretch]:
         """The graph in pieces that single variables link."""
         if self._stretches is None:
             self._stretches = stretches(self.scopes, self.order, STRETCH_VARIABLES)
+            if len(self._stretches) > 1:  # each has a plan of its own, so these would only take memory
+                self._order = None
+                vars(self.scopes).pop("starts", None)
         return self._stretches
 
     @property

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pgm.algebra.semirings import SUM, Semiring
 from pgm.compiling.packs import LANES
 from pgm.inference.engine import Beliefs, impossible, normalised
+from pgm.inference.exact.arenas import new_arena
 from pgm.inference.exact.cache import Plans, plans_for
 from pgm.inference.exact.kernels.executor import LOG, Memory, backward, forward, forward_max
 from pgm.inference.exact.kernels.logsum import SCRATCH_TENSORS
@@ -56,7 +57,7 @@ def new_memory(program: Program, layout: Layout, dtype: np.dtype[np.floating], m
     # The constant 1, which is 0 in logs, is the tensor after the factors and the adjoint of every root.
     largest, (one, one_peak) = int(program.largest), (0.0, LOG) if maximise else (1.0, 1.0)
     memory = Memory(
-        aligned_empty(layout.arena_size, dtype),
+        new_arena(layout.arena_size, dtype),
         layout.offsets,
         np.empty(len(layout.offsets)),
         layout.adjoint_offsets,

@@ -204,3 +204,13 @@ def test_the_halves_of_a_long_chain_run_on_two_threads(spread):
     assert_allclose(post.total(steps), post.marginal(steps).sum(0), atol=1e-9)
     with pgm.support.threads_limited_to(1):
         assert (pgm.infer(g).marginal("x") == post.marginal("x")).all()
+
+
+def test_a_result_keeps_its_arena_while_later_runs_take_used_ones():
+    rng = np.random.default_rng(0)
+    graphs = [pgm.hmm(np.ones(8), rng.random((8, 8)), rng.normal(size=(900, 8))) for _ in range(3)]
+    expected = [pgm.infer(g).marginal("x") for g in graphs]
+    posts = [pgm.infer(g) for g in graphs]
+    for post, own in zip(posts, expected, strict=True):
+        pgm.decode(graphs[0])
+        assert (post.marginal("x") == own).all()
