@@ -16,7 +16,7 @@ from pgm.drawable import Drawable
 from pgm.errors import ModelError, TooLarge, listing
 from pgm.inference.advice import advising
 from pgm.inference.engine import Beliefs, Engine, LogZKind, normalised
-from pgm.inference.exact.run import Solved
+from pgm.inference.exact.solved import Solved
 from pgm.inference.problem.conditioning import Conditioned
 from pgm.inference.problem.values import FactorValues
 from pgm.inference.propagation.messages import Messages

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pgm.algebra.semirings import SUM, Semiring
 from pgm.errors import TooLarge
-from pgm.inference.exact.run import Solved
+from pgm.inference.exact.solved import Solved
 from pgm.inference.exact.solving import solver
 from pgm.inference.problem.loading import Factors
 from pgm.inference.problem.problem import Group, Problem

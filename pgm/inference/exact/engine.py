@@ -8,7 +8,7 @@ from pgm.algebra.semirings import MAX, SUM, Semiring
 from pgm.inference.engine import Beliefs, Decoded, Engine
 from pgm.inference.exact.plan import order_on
 from pgm.inference.exact.pruning import Pruned, sample
-from pgm.inference.exact.run import Solved
+from pgm.inference.exact.solved import Solved
 from pgm.inference.exact.solving import solver
 from pgm.inference.exact.stretched import Stretched, stretches_of
 from pgm.inference.problem.problem import Problem

@@ -10,11 +10,13 @@ import numpy as np
 from pgm.algebra.semirings import Semiring
 from pgm.compiling.packs import LANES
 from pgm.inference.engine import impossible
+from pgm.inference.exact.kernels.choices import Draws, trace_back
 from pgm.inference.exact.kernels.executor import backward, forward, forward_max
 from pgm.inference.exact.kernels.laned import Members, add_factor_beliefs, factor_beliefs, variable_beliefs
-from pgm.inference.exact.kernels.queries import Draws, Sites, trace_back
+from pgm.inference.exact.kernels.queries import Sites
 from pgm.inference.exact.program import Bundled
-from pgm.inference.exact.run import Solved, new_memory
+from pgm.inference.exact.run import new_memory
+from pgm.inference.exact.solved import Solved
 from pgm.inference.problem.kernels import Ledgers, Shelf, load_lanes
 from pgm.inference.problem.loading import cut_of
 from pgm.inference.problem.problem import Problem

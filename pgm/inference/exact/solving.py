@@ -13,7 +13,8 @@ from pgm.compiling.packs import LANES
 from pgm.inference.exact.cache import plans_for
 from pgm.inference.exact.laned import LanedRun, fit
 from pgm.inference.exact.program import Program
-from pgm.inference.exact.run import Run, Solved, checked_program
+from pgm.inference.exact.run import Run, checked_program
+from pgm.inference.exact.solved import Solved
 from pgm.inference.problem.problem import Problem
 from pgm.structure.order import TooWide
 

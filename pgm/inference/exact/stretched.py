@@ -13,8 +13,8 @@ import numpy as np
 from pgm.algebra.semirings import Semiring
 from pgm.inference.exact.block import Block
 from pgm.inference.exact.cache import plans_for
-from pgm.inference.exact.kernels.queries import Draws
-from pgm.inference.exact.run import Solved
+from pgm.inference.exact.kernels.choices import Draws
+from pgm.inference.exact.solved import Solved
 from pgm.inference.problem.problem import Problem
 from pgm.potentials.base import Floats, Indices
 from pgm.structure.order import TooWide

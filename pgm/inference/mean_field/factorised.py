@@ -9,7 +9,7 @@ import numpy as np
 from pgm.algebra.kernels import expect
 from pgm.inference.engine import Beliefs, normalised
 from pgm.inference.exact.block import Block
-from pgm.inference.exact.run import Solved
+from pgm.inference.exact.solved import Solved
 from pgm.inference.problem.problem import Problem
 from pgm.inference.problem.regrouping import Regrouping
 from pgm.inference.problem.values import FactorValues

@@ -12,7 +12,7 @@ from pgm.errors import ModelError
 from pgm.inference.engine import log_sums, normalised, summed
 from pgm.inference.exact.block import Block, among, by_width
 from pgm.inference.exact.kernels.executor import LOG
-from pgm.inference.exact.run import Solved
+from pgm.inference.exact.solved import Solved
 from pgm.inference.problem.problem import Problem
 from pgm.inference.problem.tables import whole_tables
 from pgm.inference.propagation.kernels.factors import Flow, Tables, send
