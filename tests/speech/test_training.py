@@ -219,7 +219,7 @@ def test_an_unusable_checkpoint_folder_is_refused_before_any_audio_is_read():
     ],
 )
 def test_an_altered_file_is_refused_by_name(trained, case, name, change, message, tmp_path):
-    path = trained(**CASES[case]).save(tmp_path / "pair.npz")
+    path = trained(**case).save(tmp_path / "pair.npz")
     with np.load(path) as archive:
         arrays, header = dict(archive), json.loads(archive["header"].item())
     members = {own: f"{kind}{n}" for kind in ("weights", "statistics") for n, own in enumerate(header[kind])}
@@ -242,11 +242,15 @@ def test_a_counted_interaction_says_that_it_cannot_adapt(trained, mixture):
         separate(mixture, model=trained(method="fhmm-gmm"), adapt=True)
 
 
-@pytest.mark.parametrize("case", [0, 1, 3, 5])
+# On raw features the thesis's step overshoots, and rounding then decides what is learned.
+STEADY = CASES[5] | {"optimizer": pgm.ASGD(step=1 / 4096, batch_size=2)}
+
+
+@pytest.mark.parametrize("case", [CASES[0], CASES[1], CASES[3], STEADY])
 def test_the_crfs_adapt(trained, sources, mean_sdr, case):
     changed = np.diff(sources, prepend=0) * [[1], [0.4]]
     adapted, fixed = (
-        mean_sdr(changed, separate(changed.sum(axis=0), model=trained(**CASES[case]), adapt=adapt).sources)
+        mean_sdr(changed, separate(changed.sum(axis=0), model=trained(**case), adapt=adapt).sources)
         for adapt in (True, False)
     )
     assert adapted > fixed + 1
