@@ -21,7 +21,7 @@ from pgm.structure.order import TooWide
 Solver: TypeAlias = Callable[[Problem, Semiring, bool], Solved]
 """Takes a problem, a semiring, and whether other runs will read the same values."""
 
-FEWEST_FACTORS = 256  # fewer take less time one by one than finding their bundles would
+FEWEST_FACTORS = 2048  # fewer take less time one by one than finding their bundles would
 LARGEST_TABLE, LARGEST_TIED_TABLE = 2**10, 2**14  # larger ones are long enough to vectorise alone
 
 

@@ -6,8 +6,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp, softmax
 
 import pgm
-from pgm.inference.exact import cache, laned
+from pgm.inference.exact import cache, laned, solving
 from pgm.inference.exact.laned import LanedRun
+
+
+@pytest.fixture(autouse=True)
+def lanes_for_small_graphs(monkeypatch):
+    monkeypatch.setattr(solving, "FEWEST_FACTORS", 0)
 
 
 def copies(seed, spread, count=45):
