@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,14 +18,13 @@ from pgm.inference.propagation.kernels.tiles import SPAN, TILE, Rows, Tiles, int
 from pgm.inference.propagation.messages import Messages
 from pgm.inference.propagation.senders import Sender, StoredFactors
 from pgm.model.scopes import running_total
-from pgm.potentials.base import Floats
+from pgm.potentials.base import Floats, aligned_empty
 from pgm.potentials.potts import Potts, in_step
 from pgm.structure.regions import RegionGraph
 
 MOST_ROWS = 256  # of a table or of a factor's messages; past this, a tile leaves the cache
 LEAST_FILL = 0.5  # the share of the tiles' work that must not be padding
 LEAST_SWEEPS = 8  # fewer would not repay laying the tiles out
-CACHE_LINE = 64
 
 Shape: TypeAlias = tuple[tuple[int, ...], bool]  # the widths, and whether it is a Potts potential's
 
@@ -36,10 +35,11 @@ def _sizes(shape: Shape) -> tuple[int, int, int]:
     return len(widths), 2 if is_potts else math.prod(widths), sum(widths)
 
 
-def _rows(count: int) -> NDArray[np.float64]:
+def _rows(count: int) -> NDArray[Any]:
     """Zeros that start on a cache line, so that no pack straddles two."""
-    room = np.zeros(count * TILE + CACHE_LINE // 8)
-    return room[-room.ctypes.data % CACHE_LINE // 8 :][: count * TILE]
+    rows = aligned_empty(count * TILE, np.dtype(np.float64))
+    rows.fill(0)
+    return rows
 
 
 def _is_potts(values: FactorValues) -> bool:
