@@ -219,7 +219,7 @@ def test_an_unusable_checkpoint_folder_is_refused_before_any_audio_is_read():
     ],
 )
 def test_an_altered_file_is_refused_by_name(trained, case, name, change, message, tmp_path):
-    path = trained(**case).save(tmp_path / "pair.npz")
+    path = trained(**CASES[case]).save(tmp_path / "pair.npz")
     with np.load(path) as archive:
         arrays, header = dict(archive), json.loads(archive["header"].item())
     members = {own: f"{kind}{n}" for kind in ("weights", "statistics") for n, own in enumerate(header[kind])}
