@@ -88,10 +88,7 @@ class Posterior(Drawable):
             if without is None:
                 return self._single(self._model[key])
         scope = tuple(self._model[key] for key in keys)  # type: ignore[index]
-        try:
-            shape = np.broadcast_shapes(scope[0].shape, *(variable.shape for variable in scope))
-        except (IndexError, ValueError):
-            raise ModelError(f"expected variables whose shapes broadcast, got {[v.shape for v in scope]}") from None
+        shape = shape_of(scope)
         return self._assemble(scope, shape, self._joint_pieces(scope, shape, without))
 
     def top(self, group: FactorGroup, count: int, without: FactorGroup | None = None) -> Top:
@@ -247,6 +244,14 @@ class Posterior(Drawable):
         if self.iterations:
             state += f", {'converged' if self.converged else 'not converged'} after {self.iterations} iterations"
         return f"<Posterior from {type(self.engine).__name__}: {state}>"
+
+
+def shape_of(scope: Sequence[Variable]) -> tuple[int, ...]:
+    """The shape to which a query's variables broadcast."""
+    try:
+        return np.broadcast_shapes(scope[0].shape, *(variable.shape for variable in scope))
+    except (IndexError, ValueError):
+        raise ModelError(f"expected variables whose shapes broadcast, got {[v.shape for v in scope]}") from None
 
 
 def _top_of(

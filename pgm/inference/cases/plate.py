@@ -1,7 +1,7 @@
 """Copies of one problem side by side, so that one plan serves every case, with the cases as its lanes."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
@@ -101,8 +101,7 @@ class Plate:
     def each(self, work: Callable[[Indices], Result], rows: Indices | None = None) -> list[Result]:
         """`work` on these rows or all, a plateful at a time, on all cores."""
         rows = np.arange(len(self._seen.states)) if rows is None else rows
-        pieces: Sequence[Indices] = np.split(rows, range(self.copies, len(rows), self.copies))
-        return in_threads(work, pieces) if len(pieces) > 1 else [work(own) for own in pieces if len(own)]
+        return in_threads(work, [rows[start : start + self.copies] for start in range(0, len(rows), self.copies)])
 
     def run(self, rows: Indices, semiring: Semiring) -> tuple[LanedRun, Floats]:
         """Also each row's log Z, which is -inf if it is impossible."""

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgm.algebra.semirings import SUM
-from pgm.errors import ModelError, TooLarge
+from pgm.errors import TooLarge
 from pgm.inference.cases.plate import Plate
 from pgm.inference.cases.query import Query
 from pgm.inference.engine import LogZKind
 from pgm.inference.exact.laned import LanedRun
-from pgm.inference.posterior import Posterior
+from pgm.inference.posterior import Posterior, shape_of
 from pgm.inference.problem.values import FactorValues
 from pgm.model.groups import FactorGroup
 from pgm.model.variables import Key, Variable
@@ -94,10 +94,7 @@ class Posteriors:
             scope = query.model.groups[query.model.group_index(keys[0])].scope
         else:
             scope = tuple(query.model[key] for key in keys)  # type: ignore[index]
-        try:
-            shape = np.broadcast_shapes(scope[0].shape, *(variable.shape for variable in scope))
-        except (IndexError, ValueError):
-            raise ModelError(f"expected variables whose shapes broadcast, got {[v.shape for v in scope]}") from None
+        shape = shape_of(scope)
         widths = tuple(variable.cardinality for variable in scope)
         if len(scope) == 1 and without is None:
             flat = self._single(scope[0])

@@ -152,11 +152,10 @@ class Bundled:
         program.step_bundles = bundles[schedule.step_variables[schedule.variable_starts[:-1]]]
         self.is_first = is_first(sheaf.components)
         """(bundles, LANES): which lanes are no repeats."""
-        self.placed = int(self.is_first.sum(1)[bundles].sum())
+        in_use = self.is_first.sum(1)
+        self.placed = int(in_use[bundles].sum())
         """How many variables of the whole graph it has."""
-        self.uses = np.bincount(shared_tables(scopes, order), self.is_first.sum(1)[self.factor_bundles]).astype(
-            np.int64
-        )
+        self.uses = np.bincount(shared_tables(scopes, order), in_use[self.factor_bundles]).astype(np.int64)
         """How many factors of the whole graph each table stands for."""
         self.shared_leaves, self.laned_leaves = program.leaves[shared[program.leaves]], np.flatnonzero(~shared)
         self.laned_factors = self.factors[self.laned_leaves]
